@@ -2,7 +2,17 @@
 
 from twincore_encoders._encoder import Encoder, load, open_graph
 from twincore_encoders._errors import EncoderError
+from twincore_encoders._pausing import pause, pausing
 from twincore_encoders._source import DEFAULT_MODEL
 from twincore_encoders._tokenizer import Pieces
 
-__all__ = ["DEFAULT_MODEL", "Encoder", "EncoderError", "Pieces", "load", "open_graph"]
+__all__ = [
+    "DEFAULT_MODEL",
+    "Encoder",
+    "EncoderError",
+    "Pieces",
+    "load",
+    "open_graph",
+    "pause",
+    "pausing",
+]

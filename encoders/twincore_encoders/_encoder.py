@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from twincore_encoders._errors import EncoderError
 from twincore_encoders._passages import cut
+from twincore_encoders._pausing import pause
 from twincore_encoders._source import DEFAULT_MODEL, converted
 from twincore_encoders._tokenizer import Pieces, open_tokenizer
 
@@ -66,7 +67,9 @@ class Encoder:
         vectors = np.empty((len(texts), self.dimension), np.float32)
         for row, text in enumerate(texts):
             ids = self.pieces(text).ids[: self._room]
+            pause()
             (middle,) = self._lower.run([self._middle], {"x": self._look_up(ids)})
+            pause()
             states = self._upper.run([self._top], {"x": middle})[0][0]
             vector = states.mean(axis=0) if self._mean_pooling else states[0]
             vectors[row] = vector / np.linalg.norm(vector)
@@ -91,6 +94,7 @@ class Encoder:
         """Each piece's hidden states after `layers`, side by side. Runs only the lower half."""
         if len(ids) > self._room:
             raise EncoderError(f"The model reads at most {self._room} pieces at once.")
+        pause()
         outputs = self._lower.run([f"h{layer}" for layer in layers], {"x": self._look_up(ids)})
         states: NDArray[np.float32] = np.concatenate(outputs, axis=2)[0, 1:-1]
         return states

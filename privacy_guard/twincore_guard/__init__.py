@@ -2,7 +2,7 @@
 
 from twincore_guard._book import TokenBook, VaultValue
 from twincore_guard._categories import CATEGORIES
-from twincore_guard._content import Content
+from twincore_guard._content import Content, cost
 from twincore_guard._errors import GuardError, PolicyError
 from twincore_guard._guard import Guard, Scan
 from twincore_guard._lexicon import is_place, is_product
@@ -23,6 +23,7 @@ __all__ = [
     "Scan",
     "TokenBook",
     "VaultValue",
+    "cost",
     "is_place",
     "is_product",
 ]

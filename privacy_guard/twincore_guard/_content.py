@@ -14,6 +14,8 @@ _QUALIFIERS = frozenset(
     {"value", "values", "number", "old", "new", "current", "previous", "primary", "secondary"}
     | {"home", "work", "default"}
 )
+# What scanning a leaf costs beyond its own bytes, in bytes of plain text.
+_LEAF_BYTES = 32
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,3 +80,10 @@ def leaves(content: Content) -> list[Leaf]:
 
     rewrite(content, note)
     return found
+
+
+def cost(content: Content) -> int:
+    """The work of scanning a content, as bytes of plain text. It runs no model."""
+    return sum(
+        _LEAF_BYTES + len(str(leaf.value).encode(errors="replace")) for leaf in leaves(content)
+    )
