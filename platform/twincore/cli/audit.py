@@ -142,7 +142,10 @@ def _check_ledger(session: Session, notes: list[str]) -> dict[str, int]:
     from twincore.trail.verify import verify
     from twincore_audit import Tampered
 
-    with closing(Store.open(session.settings)) as store, session.progress("Verifying") as advance:
+    with (
+        closing(Store.open(session.settings, read_only=True)) as store,
+        session.progress("Verifying") as advance,
+    ):
         try:
             checked = verify(store, notes, advance)
         except Unavailable as error:

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import ClassVar
@@ -17,6 +17,8 @@ _ALEMBIC = threading.Lock()
 
 # For a receipt: a store, what a purge leaves in it, and why.
 Residue = tuple[tuple[str, str, str], ...]
+# For each of INSERT, UPDATE and DELETE, the tables on which it is needed.
+Rights = Mapping[str, Sequence[sa.Table]]
 
 
 class Database(ABC):
@@ -64,6 +66,24 @@ class Database(ABC):
     @abstractmethod
     def copy_to(self, directory: Path) -> None:
         """Write a consistent SQLite copy that holds no deleted rows, without stopping writers."""
+
+    def require_writable(self, rights: Rights) -> None:
+        """Raise if such changes would be refused. This changes nothing and waits for no writer."""
+        needed = [(right, table.name) for right, tables in rights.items() for table in tables]
+        granted = (sa.func.has_table_privilege(table, right) for right, table in needed)
+        query = sa.select(sa.func.current_setting("transaction_read_only"), *granted)
+        with self.read() as connection:
+            read_only, *answers = connection.execute(query).one()
+        if read_only == "on":
+            raise self._unwritable("it is read-only")
+        for (right, table), answer in zip(needed, answers, strict=True):
+            if not answer:
+                raise self._unwritable(f"the role lacks {right} on {table}. Run `twincore init`")
+
+    def _unwritable(self, why: str) -> Unavailable:
+        return Unavailable(
+            f"The {self.name} database cannot be written: {why}.", code="storage_failed"
+        )
 
     def _is_current(self, connection: sa.Connection) -> bool:
         stored = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))

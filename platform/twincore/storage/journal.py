@@ -6,6 +6,7 @@ It holds random ids and keyed hashes only, and is kept where it outlasts the led
 
 import base64
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,11 +15,14 @@ import sqlalchemy as sa
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from twincore.errors import SetupError
+from twincore.errors import SetupError, Unavailable
 from twincore.storage.database import Database
 from twincore.storage.tables import choices
 
 Choice = dict[str, Any]
+
+# A line is committed a moment before it is synced, so a check looks again before it complains.
+_PAUSES_SECONDS = (0, 0.02, 0.1, 0.3, 0.6)
 
 
 class Journal(ABC):
@@ -35,6 +39,14 @@ class Journal(ABC):
         """Make the journal hold every committed line. One that was lost is written again."""
 
     @abstractmethod
+    def _probe(self) -> int:
+        """How many lines of this epoch it holds. Raises if no more could be added."""
+
+    def acknowledged(self) -> dict[str, int]:
+        """How many lines each epoch is known to have had, where its own lines may not tell."""
+        return {}
+
+    @abstractmethod
     def epochs(self) -> Iterator[tuple[str, Iterable[bytes]]]:
         """Each epoch with its lines, unchecked."""
 
@@ -44,6 +56,21 @@ class Journal(ABC):
 
     @abstractmethod
     def last_checkpoint(self) -> str | None: ...
+
+    def check(self) -> None:
+        """Raise unless it is level with the ledger and can be written. This takes no lock."""
+        with self._ledger.read() as connection:
+            committed = self._committed(connection)
+        for pause in _PAUSES_SECONDS:
+            time.sleep(pause)
+            if (written := self._probe()) >= committed:
+                self._require_ledger_has(written)
+                return
+        raise Unavailable(
+            f"The journal in {self.place} is {committed - written:,} line(s) behind the ledger. "
+            "A start, or the journal job, writes them if it can.",
+            code="storage_failed",
+        )
 
     def note(self, connection: sa.Connection, choice: Choice) -> None:
         """Add a line inside the ledger's transaction. `sync` then carries it over."""
@@ -61,11 +88,18 @@ class Journal(ABC):
         """Every choice of every epoch, verified, oldest first."""
         with self._ledger.read() as connection:
             committed = self._committed(connection)
+        acknowledged = self.acknowledged()
         epochs = {epoch: list(self._checked(epoch, lines)) for epoch, lines in self.epochs()}
         if self.epoch not in epochs:
             raise self._damaged("is missing")
         if len(epochs[self.epoch]) < committed:
             raise self._damaged("is older than the ledger")
+        for epoch, count in acknowledged.items():
+            if len(epochs.get(epoch, ())) < count:
+                raise self._damaged(
+                    f"has lost the last lines of epoch {epoch}, which a start of the newest "
+                    "ledger of that epoch writes again"
+                )
         found = (choice for epoch in epochs.values() for choice in epoch)
         return sorted(found, key=lambda choice: choice["time"])
 
@@ -73,20 +107,26 @@ class Journal(ABC):
         last = sa.select(sa.func.max(choices.c.number)).where(choices.c.epoch == self.epoch)
         return int(connection.scalar(last) or 0)
 
-    def _lines_after(self, connection: sa.Connection, number: int) -> list[str]:
-        later = (choices.c.epoch == self.epoch) & (choices.c.number > number)
+    def _lines_after(
+        self, connection: sa.Connection, number: int, epoch: str | None = None
+    ) -> list[str]:
+        later = (choices.c.epoch == (epoch or self.epoch)) & (choices.c.number > number)
         return list(connection.scalars(sa.select(choices.c.line).where(later).order_by("number")))
 
     def _missing(self, written: int) -> list[str]:
         """The committed lines that a journal of `written` lines lacks."""
-        with self._ledger.snapshot() as connection:
-            if written > self._committed(connection):
+        self._require_ledger_has(written)
+        with self._ledger.read() as connection:
+            return self._lines_after(connection, written)
+
+    def _require_ledger_has(self, number: int) -> None:
+        with self._ledger.read() as connection:
+            if number > self._committed(connection):
                 raise SetupError(
                     "This ledger is older than its journal, so serving it would undo erasures or "
                     "other choices. Bring it up to date with `twincore restore`.",
                     code="older_than_journal",
                 )
-            return self._lines_after(connection, written)
 
     def _open(self, line: bytes) -> Choice:
         signature, _, text = line.rstrip(b"\r\n").partition(b" ")

@@ -18,15 +18,20 @@ class JournalTable(Journal):
         super().__init__("the keys database", epoch, seed, ledger)
         self._keys = keys
         self._opening = (journal.c.epoch == epoch) & (journal.c.number == 0)
+        self._last = sa.select(sa.func.max(journal.c.number)).where(journal.c.epoch == epoch)
 
     def sync(self) -> None:
-        last = sa.select(sa.func.max(journal.c.number)).where(journal.c.epoch == self.epoch)
         with self._keys.write() as connection:
-            written = connection.scalar(last)
+            written = connection.scalar(self._last)
             lines = self._missing(written or 0)
             if written is None:
                 _append(connection, self.epoch, 0, [""])
             _append(connection, self.epoch, (written or 0) + 1, lines)
+
+    def _probe(self) -> int:
+        self._keys.require_writable({"INSERT": [journal]})
+        with self._keys.read() as connection:
+            return int(connection.scalar(self._last) or 0)
 
     def adopt(self, other: Journal) -> None:
         """Take over the lines of `other` that this one lacks, as when leaving embedded mode."""

@@ -32,32 +32,45 @@ def _context(row: Any) -> bytes:
 
 
 class KeyStore:
-    def __init__(self, database: Database, key_file: Path, *, retired_keys: bool = False) -> None:
+    def __init__(self, database: Database, key_file: Path) -> None:
         self.database = database
         self.key_file = key_file
-        self._retired_keys = retired_keys
         self._tenants: dict[str, Owner] = {}
         self._load_masters(self._secret_row("deployment"))
 
     def _load_masters(self, row: sa.RowMapping) -> None:
-        """Read the key files. The one that wraps `row` wraps new keys too."""
-        paths = [self.key_file]
-        paths += filter(Path.exists, [master_key.successor(self.key_file)])
-        paths += master_key.retired(self.key_file) if self._retired_keys else []
-        masters = [SealKey(master_key.read(path)) for path in paths]
-        for master in masters:
+        """Read the key files. The one that wraps `row` wraps new keys too.
+
+        It is a retired one if this is a backup, or if another deployment has rotated the file.
+        """
+        keys = master_key.candidates(self.key_file)
+        masters = [SealKey(key) for key in keys]
+        for key, master in zip(keys, masters, strict=True):
             with suppress(Tampered):
                 secret = master.open(row["wrapped"], _context(row))
                 # Seals and hashes what belongs to no tenant: lookups, names and keys' rights.
                 self.deployment = Owner("", "", secret)
                 self._masters = sorted(masters, key=lambda other: other is not master)
+                self._master_key = key
                 self._wrapped = row["wrapped"]
                 return
         raise SetupError(
             f"The master key at {self.key_file} is the wrong one for this data. "
-            "Set TWINCORE_MASTER_KEY_FILE to the key that it was last opened with.",
+            "Set TWINCORE_MASTER_KEY_FILE to the key that it was last opened with. If that "
+            f"key was rotated, put its {self.key_file.name}.retired-… file back beside this one.",
             code="master_key_wrong",
         )
+
+    def retired_file(self) -> Path | None:
+        """The retired key that this store cannot yet do without, if any."""
+        retired = master_key.retired(self.key_file)
+        if retired:
+            with self.database.read() as connection:
+                self.refresh(connection)
+        for path, key in retired.items():
+            if key == self._master_key != master_key.read(self.key_file):
+                return path
+        return None
 
     def refresh(self, connection: sa.Connection) -> bytes:
         """Follow a rotation by another process. The result changes when the signers do."""
@@ -88,7 +101,7 @@ class KeyStore:
         return {**row, "wrapped": self._masters[0].seal(secret, _context(row))}
 
     def _unwrap(self, row: Any) -> bytes:
-        # There is a second master key only around a rotation, or in a restore.
+        # There is a second master key only after a rotation has begun.
         *others, last = self._masters
         for master in others:
             try:
@@ -195,17 +208,19 @@ class KeyStore:
         and running this again finishes the job.
         """
         waiting = master_key.successor(self.key_file)
-        new = SealKey(master_key.read(waiting) if waiting.exists() else master_key.create(waiting))
-        self.wrap_again(new)
-        retired = master_key.promote(self.key_file)
+        with master_key.rotating(self.key_file):
+            new = master_key.read(waiting) if waiting.exists() else master_key.create(waiting)
+            self.wrap_again(SealKey(new))
+            retired = master_key.promote(self.key_file)
         self.database.vacuum()
         return retired
 
     def wrap_again(self, master: SealKey | None = None) -> None:
         """Put every key under `master`, or else under the one in the key file."""
         master = master or SealKey(master_key.read(self.key_file))
-        self._masters = [*self._masters, master]
         with self.database.write() as connection:
+            self.refresh(connection)
+            self._masters = [*self._masters, master]
             for table in _WRAPPED:
                 (name,) = table.primary_key
                 for row in connection.execute(sa.select(table)).mappings().all():

@@ -1,7 +1,11 @@
 """The master key's file: 64 hexadecimal digits."""
 
 import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import filelock
 
 from twincore.errors import SetupError
 from twincore.storage import files
@@ -42,14 +46,44 @@ def successor(path: Path) -> Path:
     return path.with_name(f"{path.name}.next")
 
 
-def retired(path: Path) -> list[Path]:
-    return [
-        other for other in path.parent.iterdir() if other.name.startswith(f"{path.name}.retired-")
-    ]
+def retired(path: Path) -> dict[Path, bytes]:
+    """The keys that rotations have put aside, beside the file or beside what it links to."""
+    found: list[Path] = []
+    for place in {path, path.resolve()}:
+        with suppress(OSError):
+            prefix = f"{place.name}.retired-"
+            found += (other for other in place.parent.iterdir() if other.name.startswith(prefix))
+    return _readable(found)
+
+
+def candidates(path: Path) -> list[bytes]:
+    """Read in the order in which a rotation moves a key, so that none is missed on its way."""
+    return [*_readable([successor(path)]).values(), read(path), *retired(path).values()]
+
+
+def _readable(paths: Iterable[Path]) -> dict[Path, bytes]:
+    """A spare file that is damaged, or is another user's, must not stop whoever needs none."""
+    keys = {}
+    for path in paths:
+        with suppress(SetupError):
+            keys[path] = read(path)
+    return keys
+
+
+@contextmanager
+def rotating(path: Path) -> Iterator[None]:
+    """Deployments that share the file take turns, or one would overwrite the other's new key."""
+    try:
+        with filelock.FileLock(path.with_name(f".{path.name}.lock"), mode=0o600):
+            yield
+    except OSError as error:
+        raise SetupError(
+            f"The master key at {path} cannot be replaced: {error.strerror}.", code="bad_setting"
+        ) from None
 
 
 def promote(path: Path) -> Path:
-    """Put the successor in place. The old key is kept, since older backups need it."""
+    """Put the successor in place. The old key is kept, for backups and other deployments."""
     old = path.with_name(f"{path.name}.retired-{secrets.token_hex(4)}")
     files.write_whole(old, path.read_bytes())
     successor(path).replace(path)

@@ -97,9 +97,7 @@ class ServerStore(Store):
     _stamp = b""
 
     @classmethod
-    def connect(
-        cls, settings: Settings, *, create: bool = False, retired_keys: bool = False
-    ) -> "ServerStore":
+    def connect(cls, settings: Settings, *, create: bool = False) -> "ServerStore":
         """To `create`, hold the start lock until the first entry has committed."""
         assert settings.master_key_file is not None
         key_file = settings.master_key_file
@@ -108,7 +106,7 @@ class ServerStore(Store):
             ledger.migrate()
             key_database.migrate()
             if ready := has_rows(ledger):
-                keys = KeyStore(key_database, key_file, retired_keys=retired_keys)
+                keys = KeyStore(key_database, key_file)
             elif has_rows(key_database, tables.journal):
                 raise SetupError(
                     "The ledger is empty, but the key store has been in use. Check "

@@ -1,15 +1,19 @@
 """One SQLite file, and getting deleted rows off the disk."""
 
+import os
+import shutil
 import sqlite3
+import stat
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from twincore.errors import Unavailable
 from twincore.storage import files
-from twincore.storage.database import Database
+from twincore.storage.database import Database, Rights
 
 _BUSY_MILLISECONDS = 30_000
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
@@ -24,8 +28,12 @@ class SqliteFile(Database):
         ),
     )
 
-    def __init__(self, directory: Path, name: str) -> None:
+    def __init__(self, directory: Path, name: str, *, read_only: bool = False) -> None:
         self.path = directory / f"{name}.db"
+        self._log, self._log_index = (Path(f"{self.path}-{end}") for end in ("wal", "shm"))
+        self._scratch = ExitStack()
+        # mode=rw: a file that has gone missing is an error, not a new empty database.
+        self._uri = self._reading_uri() if read_only else f"{self.path.as_uri()}?mode=rw"
         engine = sa.create_engine(
             "sqlite://",
             creator=self._connect,
@@ -37,10 +45,40 @@ class SqliteFile(Database):
         )
         super().__init__(name, engine)
 
+    def _reading_uri(self) -> str:
+        """Sees every commit, those in the log too, and changes none: sqlite.org/wal.html, 5."""
+        uri = self.path.as_uri()
+        try:
+            if all(map(_is_meant_to_change, (self.path, self.path.parent))):
+                # An owner may start at any time, so SQLite's locks are needed. Only mode=rw
+                # removes the log that it makes, and only mode=ro leaves alone one that it finds.
+                return f"{uri}?mode={'ro' if self._log.exists() else 'rw'}"
+            if self._log.exists() and self._log_index.exists():
+                return f"{uri}?mode=ro&readonly_shm=1"
+            if not self._log.exists() or not self._log.stat().st_size:
+                return f"{uri}?mode=ro&immutable=1"
+            # A log is read through an index, which SQLite can only make beside it.
+            folder = self._scratch.enter_context(tempfile.TemporaryDirectory(prefix="twincore-"))
+            for path in (self.path, self._log):
+                shutil.copyfile(path, Path(folder, path.name))
+            return f"{Path(folder, self.path.name).as_uri()}?mode=ro"
+        except OSError as error:
+            self._scratch.close()
+            raise Unavailable(
+                f"{self.path} cannot be read: {error.strerror}.", code="storage_failed"
+            ) from None
+
+    def require_writable(self, rights: Rights) -> None:
+        # Not by opening the files: closing one would drop the locks that SQLite holds on it.
+        if not self.path.exists():
+            raise self._unwritable(f"{self.path} is missing")
+        for path in (self.path, self.path.parent, self._log, self._log_index):
+            if not os.access(path, os.W_OK) and path.exists():
+                raise self._unwritable(f"{path} is read-only")
+
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            # mode=rw: a file that has gone missing is an error, not a new empty database.
-            f"{self.path.as_uri()}?mode=rw",
+            self._uri,
             uri=True,
             timeout=_BUSY_MILLISECONDS / 1000,
             isolation_level=None,
@@ -107,3 +145,12 @@ class SqliteFile(Database):
         with self.read() as connection:
             connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
         files.sync(target)
+
+    def close(self) -> None:
+        super().close()
+        self._scratch.close()
+
+
+def _is_meant_to_change(path: Path) -> bool:
+    """The mode counts too, as it does not bind root."""
+    return bool(path.stat().st_mode & stat.S_IWUSR) and os.access(path, os.W_OK)

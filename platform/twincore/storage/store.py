@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -42,11 +43,12 @@ class Store:
         self.load_signers()
 
     @classmethod
-    def open(cls, settings: Settings, *, retired_keys: bool = False) -> "Store":
+    def open(cls, settings: Settings, *, read_only: bool = False) -> "Store":
+        """With `read_only`, the files are left as they are, and need not be writable."""
         if settings.server:
             from twincore.storage.server_store import ServerStore
 
-            return ServerStore.connect(settings, retired_keys=retired_keys)
+            return ServerStore.connect(settings)
         manifest = directory.read_manifest(settings.data)
         if manifest is None or not manifest.ready:
             raise SetupError(f"{settings.data} holds no Twincore data.", code="no_data_directory")
@@ -58,8 +60,14 @@ class Store:
             if not (settings.data / name).exists():
                 raise SetupError(f"{settings.data / name} is missing.", code="data_damaged")
         key_file = settings.key_file(manifest.deployment)
-        keys = KeyStore(SqliteFile(settings.data, "keys"), key_file, retired_keys=retired_keys)
-        return cls(settings, manifest, keys, SqliteFile(settings.data, "ledger"))
+        with ExitStack() as stack:
+            key_database, ledger = (
+                stack.enter_context(closing(SqliteFile(settings.data, name, read_only=read_only)))
+                for name in ("keys", "ledger")
+            )
+            store = cls(settings, manifest, KeyStore(key_database, key_file), ledger)
+            stack.pop_all()
+        return store
 
     @classmethod
     def create(cls, settings: Settings) -> "Store":

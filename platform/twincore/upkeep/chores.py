@@ -42,8 +42,10 @@ def rotate_master(service: Service, caller: Caller, _: Nothing) -> Done:
         retired = service.store.keys.rotate_master()
         service.record(lambda commit: commit.log(caller, "rotate.master-key", {}))
     return Done(
-        message=f"There is a new master key in {service.store.keys.key_file}. Earlier backups need "
-        f"the old one, which is now {retired}. Destroy it when they are gone."
+        message=f"There is a new master key in {service.store.keys.key_file}. Keep the old one, "
+        f"{retired}, while anything needs it. Earlier backups do. So does any other deployment "
+        "that uses this key file, such as the original of a restored copy, until it has been "
+        "started again. `twincore doctor`, run on each, says whether it still does."
     )
 
 

@@ -22,6 +22,7 @@ from twincore.storage.server_store import RESTORING, ServerStore
 from twincore.storage.store import Store
 from twincore.storage.tables import purges
 from twincore.subjects.register import count_overdue
+from twincore.upkeep import writable
 from twincore_audit import AuditError
 
 _LEAST_FREE_BYTES = 2**30
@@ -44,7 +45,7 @@ class _Fault(Exception):
 
 def examine(settings: Settings) -> Iterator[Finding]:
     try:
-        store = Store.open(settings)
+        store = Store.open(settings, read_only=True)
     except TwincoreError as error:
         yield Finding("databases", False, str(error))
         return
@@ -61,7 +62,8 @@ def _checks(store: Store) -> dict[str, Callable[..., str]]:
     checks: dict[str, Callable[..., str]] = {
         "master key": _master_key,
         "ledger": _head,
-        "journal": lambda store: f"{len(store.journal.read()):,} choices verify",
+        "writes": _writes,
+        "journal": _journal,
         "embedder": _embedder,
         "checkpoints": _checkpoints,
         "requests": _requests,
@@ -76,7 +78,23 @@ def _master_key(store: Store) -> str:
     path = store.keys.key_file
     if stat.S_IMODE(path.stat().st_mode) & 0o007 and not store.settings.server:
         raise _Fault(f"every user of this machine can read {path}: chmod 600 it")
+    if retired := store.keys.retired_file():
+        raise _Fault(
+            f"another deployment rotated {path}, and this one still needs {retired}: keep that "
+            "file, and start this deployment, which moves it to the new key"
+        )
     return f"{path} opens the key store"
+
+
+def _writes(store: Store) -> str:
+    writable.require_ledger(store)
+    writable.require_keys(store)
+    return "the ledger and the key store can be written"
+
+
+def _journal(store: Store) -> str:
+    store.journal.check()
+    return f"{len(store.journal.read()):,} choices verify, and it can be written"
 
 
 def _head(store: Store) -> str:

@@ -6,7 +6,7 @@
 from twincore.errors import SetupError
 from twincore.service import Service
 from twincore.storage.store import Store, set_mark
-from twincore.upkeep import reconcile
+from twincore.upkeep import reconcile, rotation
 from twincore_audit import AuditError, open_checkpoint, verify_consistency
 
 _SEEN = "other_epochs"
@@ -17,6 +17,8 @@ def require(service: Service) -> None:
         raise _stale("lacks entries of the last checkpoint that it published")
     if not service.settings.server:  # there, a restore changes the key that signs the head
         _require_choices_of_other_copies(service)
+    # Only now: an old copy must stay under the retired key, and be unreadable once that is gone.
+    rotation.follow(service)
 
 
 def _extends_last_published(store: Store) -> bool:
@@ -45,8 +47,14 @@ def _require_choices_of_other_copies(service: Service) -> None:
 
 
 def _other_epochs(store: Store) -> dict[str, int]:
-    others = (pair for pair in store.journal.epochs() if pair[0] != store.journal.epoch)
-    return {epoch: count for epoch, lines in others if (count := sum(1 for _ in lines))}
+    journal = store.journal
+    known = journal.acknowledged()
+    counts = {
+        epoch: max(sum(1 for _ in lines), known.get(epoch, 0))
+        for epoch, lines in journal.epochs()
+        if epoch != journal.epoch
+    }
+    return {epoch: count for epoch, count in counts.items() if count}
 
 
 def note_other_epochs(store: Store) -> None:

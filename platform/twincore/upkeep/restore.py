@@ -42,7 +42,7 @@ def restore(
         stage = target / staging.UNDER_WAY
         try:
             _copy(stage, data, keys, manifest)
-            with closing(Store.open(replace(settings, data=stage), retired_keys=True)) as store:
+            with closing(Store.open(replace(settings, data=stage))) as store:
                 store.keys.database.migrate()
                 store.ledger.migrate()
                 examined = examine(store, overrides)
@@ -58,6 +58,6 @@ def restore(
 def _copy(stage: Path, data: Path, keys: Path, manifest: directory.Manifest) -> None:
     files.make_private_directory(stage)
     for folder, name in ((data, "ledger"), (keys, "keys")):
-        with closing(SqliteFile(folder.resolve(), name)) as database:
+        with closing(SqliteFile(folder.resolve(), name, read_only=True)) as database:
             database.copy_to(stage)
     replace(manifest, backup=None, moved=False).write(stage)

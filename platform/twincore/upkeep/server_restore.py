@@ -34,7 +34,7 @@ def restore(
     with server_store.start_lock(settings):
         if backup and manifest:
             _load(settings, manifest, *backup, overrides)
-        with closing(ServerStore.connect(settings, retired_keys=True)) as store:
+        with closing(ServerStore.connect(settings)) as store:
             examined = examine(store, overrides)
             cited = manifest.backup if manifest else None
             return bring_up_to_date(store, examined, cited, progress, clock)
@@ -65,7 +65,7 @@ def _load(
             )
         # The live keys are replaced only by a backup that has passed every check.
         key_file = settings.key_file(manifest.deployment)
-        old = Store(settings, manifest, KeyStore(old_keys, key_file, retired_keys=True), old_ledger)
+        old = Store(settings, manifest, KeyStore(old_keys, key_file), old_ledger)
         old.journal = journal_in(key_store, old)
         examine(old, overrides)
         _replace_keys(old_keys, key_store)
@@ -76,7 +76,7 @@ def _load(
 
 def _upgraded(backup: Path, name: str, folder: Path) -> SqliteFile:
     """A copy with this release's schema. The backup itself is left as it is."""
-    with closing(SqliteFile(backup.resolve(), name)) as original:
+    with closing(SqliteFile(backup.resolve(), name, read_only=True)) as original:
         original.copy_to(folder)
     copy = SqliteFile(folder, name)
     copy.migrate()
