@@ -1,18 +1,26 @@
 """Replay a long task with real tool output, and compare its context with its full history.
 
     python benchmarks/context.py [--budget 4000] [--tokenizer openai-community/gpt2]
+    python benchmarks/context.py --growth
 
 The tools are this project's own tests, searches and file reads, so run it in a git checkout.
 Sizes are counted twice: by Twincore's estimate, and by a real model's tokenizer.
+
+`--growth` instead compares the CPU time of each read for users with little and with much stored.
 """
 
 import argparse
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
@@ -65,21 +73,72 @@ def replay(memory: Twincore) -> tuple[list[str], dict[str, str]]:
     return history, outputs
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", type=int, default=4000)
-    parser.add_argument("--tokenizer", default="openai-community/gpt2")
-    parser.add_argument("--show", action="store_true", help="print the context")
-    options = parser.parse_args()
-    model = Tokenizer.from_file(hf_hub_download(options.tokenizer, "tokenizer.json"))
+@contextmanager
+def empty_memory() -> Iterator[Twincore]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TWINCORE_MASTER_KEY_FILE"] = f"{folder}/keys/master.key"
         with Twincore.open(f"{folder}/data") as memory:
-            history, outputs = replay(memory)
-            context = memory.context(QUERY, budget=options.budget, user_id="u", session_id="s")
-            roomy = memory.context(QUERY, budget=10**6, user_id="u", session_id="s")
-            cited = [one for c in context.citations if c.kind == "step" for one in c.ids]
-            stored = {one: memory.get(one, reveal=True, purpose="benchmark").text for one in cited}
+            yield memory
+
+
+def fill(memory: Twincore, kind: str, count: int, user: str) -> None:
+    for n in range(count):
+        if kind == "steps":
+            memory.offload(f"{n} rows", action=f"query {n}", user_id=user, session_id="s")
+        elif kind == "facts":
+            memory.add_fact("likes" if n % 2 else f"topic_{n}", f"item {n}", user_id=user)
+        else:
+            memory.remember(f"Train {n} is late again.", user_id=user, session_id="s")
+
+
+def cpu_milliseconds(calls: list[Callable[[], object]]) -> list[float]:
+    """The median of each. They take turns, so that a busy machine slows them alike."""
+    spent: list[list[float]] = [[] for _ in calls]
+    for _ in range(15):
+        for call, times in zip(calls, spent, strict=True):
+            start = time.process_time()
+            call()
+            times.append(time.process_time() - start)
+    return [1000 * statistics.median(times) for times in spent]
+
+
+def growth(memory: Twincore, budget: int) -> int:
+    context = partial(memory.context, QUERY, budget=budget, session_id="s")
+    cases: dict[str, tuple[tuple[int, ...], partial[Any]]] = {
+        "steps": ((20, 200), partial(memory.steps, limit=1, session_id="s")),
+        "facts": ((40, 400, 2000), partial(memory.facts, limit=1)),
+        "turns": ((40, 400), partial(memory.scenes, limit=1)),
+    }
+    for kind, (counts, first_page) in cases.items():
+        for count in counts:
+            fill(memory, kind, count, f"{kind}{count}")
+        for read in (first_page, context):
+            times = cpu_milliseconds([partial(read, user_id=f"{kind}{n}") for n in counts])
+            shown = (
+                f"{n:,}: {t:.1f} ms ({t / times[0]:.2f})"
+                for n, t in zip(counts, times, strict=True)
+            )
+            print(f"{read.func.__name__}() by {kind}:", ", ".join(shown), flush=True)
+    return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--budget", type=int, help="4000, or 500 with --growth")
+    parser.add_argument("--growth", action="store_true", help="time reads as the data grows")
+    parser.add_argument("--tokenizer", default="openai-community/gpt2")
+    parser.add_argument("--show", action="store_true", help="print the context")
+    options = parser.parse_args()
+    if options.growth:
+        with empty_memory() as memory:
+            return growth(memory, options.budget or 500)
+    model = Tokenizer.from_file(hf_hub_download(options.tokenizer, "tokenizer.json"))
+    with empty_memory() as memory:
+        history, outputs = replay(memory)
+        context = memory.context(QUERY, budget=options.budget or 4000, user_id="u", session_id="s")
+        roomy = memory.context(QUERY, budget=10**6, user_id="u", session_id="s")
+        cited = [one for c in context.citations if c.kind == "step" for one in c.ids]
+        stored = {one: memory.get(one, reveal=True, purpose="benchmark").text for one in cited}
 
     if options.show:
         print(context.text, end="\n\n")

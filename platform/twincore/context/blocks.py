@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import sqlalchemy as sa
+
 from twincore.access.caller import Caller
 from twincore.errors import Conflict, Invalid
-from twincore.memory import excerpts, read, records
+from twincore.memory import edits, excerpts, read, records
 from twincore.memory.catalogue import Record
 from twincore.service import Service
+from twincore.storage.owner import Owner
 from twincore.wire.context import Block, BlockEdit
 from twincore.wire.fields import Page
 from twincore.wire.layers import Look
@@ -25,8 +28,20 @@ _Carried = list[tuple[str, int | None]]
 def set_block(service: Service, caller: Caller, edit: BlockEdit) -> Block:
     """Make or rewrite a block, add a line to it, or replace some of its text."""
     owner = records.writer(service, caller, edit)
+    # All of a user's blocks share a queue, since they share a limit.
+    with edits.queued(service, owner.id, "blocks"):
+        return _set_block(service, caller, owner, edit)
+
+
+def _count(service: Service, owner: Owner) -> int:
+    live = records.under(owner, "block", []).where(records.unexpired(service.clock()))
+    with service.store.ledger.read() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(live.subquery())) or 0
+
+
+def _set_block(service: Service, caller: Caller, owner: Owner, edit: BlockEdit) -> Block:
     previous = records.editable(service, caller, owner, "block", [edit.name])
-    if previous is None and len(records.find(service, owner, "block", [])) >= MAX_BLOCKS:
+    if previous is None and _count(service, owner) >= MAX_BLOCKS:
         raise Conflict(f"A user has at most {MAX_BLOCKS} blocks.", code="too_many_blocks")
     if previous and (edit.append or edit.replace):
         records.reread(service, caller, edit, "blocks", previous)

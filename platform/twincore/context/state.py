@@ -8,10 +8,11 @@ from typing import Any
 from twincore import ranking
 from twincore.access.caller import Caller
 from twincore.errors import Conflict
-from twincore.memory import decay, excerpts, read, records, screening
+from twincore.memory import decay, edits, excerpts, read, records, screening
 from twincore.memory.catalogue import Record, session_of
 from twincore.memory.read import Reading
 from twincore.service import Service
+from twincore.storage.owner import Owner
 from twincore.storage.recorder import Commit, Stale
 from twincore.wire.context import Snapshot, StateChange, StateListing
 from twincore.wire.fields import Page, parse
@@ -26,12 +27,18 @@ _SIMILAR = 0.4
 def set_state(service: Service, caller: Caller, change: StateChange) -> Snapshot:
     """Set variables, or with null remove them, and so add a snapshot to the task's chain."""
     owner, names = records.writer(service, caller, change), [change.session_id, change.task]
+    with edits.queued(service, records.slot_of(owner, "state", names)):
+        return _set_state(service, caller, owner, change)
+
+
+def _set_state(service: Service, caller: Caller, owner: Owner, change: StateChange) -> Snapshot:
+    names = [change.session_id, change.task]
     previous = records.editable(service, caller, owner, "state", names)
     heir_to = _inheritance(service, caller, change) if change.inherit and not previous else None
     if previous:
         records.reread(service, caller, change, "state", previous)
     base, sent = previous or heir_to, change.variables
-    values = service.vaults.values(base.owner) if base else {}
+    values = read.values_in(service, base.owner, [base.masked]) if base else {}
     before = base.fields(values)["metadata"] if base else {}
     # A caller sees masked keys, and may name a variable by one.
     spelt = dict(zip(base.masked.metadata, before, strict=False)) if base else {}

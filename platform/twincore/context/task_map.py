@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, islice, takewhile
+from typing import Protocol
 
 from twincore.context import tokens
-from twincore.wire.context import Step
 
 # Anything else could end a label, or be read as markup or a directive. An entity code cannot.
 # Mermaid also takes `direction LR` for a statement, even inside quotes.
@@ -13,6 +14,21 @@ _UNSAFE = re.compile(r"[^\w .,/=+()'!?@…，。、：；！？（）‹›-]|(?
 _TOKEN = re.compile(r"<([A-Z][A-Z0-9_]*)>")
 _FULL = 60
 _UNFINISHED = 3
+# The tokens of a node with no action, result or id.
+_BARE_NODE = 16
+
+
+class Step(Protocol):
+    """Asking for `action` or `result` may open a body."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def action(self) -> str: ...
+    @property
+    def result(self) -> str: ...
 
 
 def _node(number: int, step: Step, detail: int) -> str:
@@ -51,15 +67,23 @@ def _with(steps: Sequence[Step], shown: set[int], detail: int) -> str:
     return _chart(nodes)
 
 
-def within(steps: Sequence[Step], limit: int, detail: int) -> tuple[str, int]:
-    """The map in `limit` tokens, and how many steps have a node of their own.
-
-    The last step comes first, then the latest few that run or failed, then the rest from the end.
-    """
+def by_priority(steps: Sequence[Step]) -> list[int]:
+    """The last step, then the latest few that run or failed, then the rest from the end."""
     backwards = range(len(steps))[::-1]
-    unfinished = [n for n in backwards if steps[n].status != "done"]
-    wanted = list(dict.fromkeys([*backwards[:1], *unfinished[:_UNFINISHED], *backwards]))
-    best, low, high = ("", 0), 0, min(len(steps), limit)
+    unfinished = islice((n for n in backwards if steps[n].status != "done"), _UNFINISHED)
+    return list(dict.fromkeys([*backwards[:1], *unfinished, *backwards]))
+
+
+def most_nodes(steps: Iterable[Step], limit: float) -> int:
+    """No more of these than this fit in `limit` tokens, whatever they say."""
+    totals = accumulate(_BARE_NODE + tokens.count(step.id) for step in steps)
+    return len(list(takewhile(lambda total: total <= limit, totals)))
+
+
+def within(steps: Sequence[Step], limit: int, detail: int) -> tuple[str, int]:
+    """The map in `limit` tokens, and how many steps have a node of their own."""
+    wanted = by_priority(steps)
+    best, low, high = ("", 0), 0, most_nodes((steps[n] for n in wanted), limit)
     while low <= high:
         middle = (low + high) // 2
         chart = _with(steps, set(wanted[:middle]), detail)

@@ -41,10 +41,10 @@ def outdated(view: View, lens: Lens, memories: list[str]) -> list[Outdated]:
         single = any(statement.single for span in spans for statement in span.statements)
         current = [span for span in spans if span.holds_at(lens.now)] if single else []
         fresh = [m for span in current for m in span.sources if lens.shows(view.cards[m])]
-        for span in spans:
+        for span in (span for span in spans if span.valid_to <= lens.now):
             endings = [m for one in span.statements if not one.affirms for m in one.sources]
             successors = fresh or [m for m in endings if lens.shows(view.cards[m])]
-            if span.valid_to <= lens.now and successors:
+            if successors:
                 closed = set(span.sources).difference(successors)
                 found += [
                     Outdated(memory, successors[-1], span.first.relation, span.first.value)

@@ -1,9 +1,10 @@
 """Recording facts, asking about them, and the profile that the current ones make."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from twincore.access.caller import Caller
 from twincore.errors import Invalid
@@ -13,13 +14,24 @@ from twincore.layers.timeline import Span
 from twincore.memory import catalogue, lookup, read, records
 from twincore.memory.catalogue import Record
 from twincore.memory.read import Reading
+from twincore.memory.views import Lens, View
 from twincore.service import Service
 from twincore.storage.owner import Owner
 from twincore.wire.fields import MAX_PAGE, Page
 from twincore.wire.layers import Fact, FactQuestion, Look, NewFact, Profile
-from twincore_guard import Masked
+from twincore_guard import Masked, VaultValue
 
 _DAY = 86400
+
+
+class Said(NamedTuple):
+    """What a line of the profile needs of a fact."""
+
+    id: str
+    subject: str
+    relation: str
+    value: str
+    origin: str
 
 
 def add(service: Service, caller: Caller, new: NewFact) -> Fact:
@@ -77,7 +89,7 @@ def fact_of(span: Span, fields: Mapping[str, Any], scene_of: Mapping[str, str]) 
         valid_from=catalogue.moment(span.first.valid_from),
         valid_to=catalogue.moment(None if span.valid_to == math.inf else span.valid_to),
         confidence=max(statement.confidence for statement in span.support),
-        origin="stated" if any(statement.stated for statement in span.support) else "inferred",
+        origin="stated" if span.stated else "inferred",
         confirmed_at=catalogue.moment(span.confirmed_at),
         sources=span.sources,
         scenes=list(dict.fromkeys(scene_of[m] for m in span.sources if m in scene_of)),
@@ -85,15 +97,14 @@ def fact_of(span: Span, fields: Mapping[str, Any], scene_of: Mapping[str, str]) 
 
 
 def find(
-    reading: Reading, choose: Callable[[list[Span]], list[Span]], *, with_scenes: bool = True
+    reading: Reading, choose: Callable[[View, Lens], list[Span]]
 ) -> tuple[list[Fact], list[Record]]:
-    """The facts that `choose` picks from all that this read may see, and the records to log."""
+    """The facts that `choose` picks, and the records to log."""
     if (lens := reading.user_lens) is None:
         return [], []
     with reading.service.views.current(lens.owner) as view:
-        spans = choose(view.facts(lens, view.statements.by_topic))
-        cited = (source for span in spans for source in span.sources)
-        scene_of = scenes.holding(view, lens, cited) if with_scenes else {}
+        spans = choose(view, lens)
+        scene_of = scenes.holding(view, lens, (m for span in spans for m in span.sources))
     found = read.visible(reading, [span.first.id for span in spans], [lens.owner])
     shown = dict(zip(found, reading.shown(list(found.values())), strict=True))
     facts = [fact_of(s, shown[s.first.id], scene_of) for s in spans if s.first.id in shown]
@@ -103,28 +114,40 @@ def find(
 def list_facts(service: Service, caller: Caller, question: FactQuestion) -> Page[Fact]:
     """What is true now or was on a date, a timeline, an entity's neighbours, or stale facts."""
     reading = read.begin_look(service, caller, question, question.entity)
-    start, total = int(question.cursor or 0), 0
-    time = (question.as_of or service.clock()).timestamp()
+    start, more = int(question.cursor or 0), False
+    end = start + question.limit
     alias = _aliases(service, reading.owner) if question.entity else {}
 
-    def choose(spans: list[Span]) -> list[Span]:
-        nonlocal total
-        if not question.history:
-            spans = [span for span in spans if span.holds_at(time)]
+    def choose(view: View, lens: Lens) -> list[Span]:
+        nonlocal more
+        time = question.as_of.timestamp() if question.as_of else lens.now
+        spans: Iterable[Span] = view.of_facts(
+            lens, _all if question.history or question.as_of else _holding
+        )
+        if question.as_of and not question.history:
+            spans = (span for span in spans if span.holds_at(time))
         if question.entity and reading.masked:
             names = {timeline.key(question.entity), timeline.key(reading.masked.text)}
-            spans = _around(spans, names, question.hops, alias)
+            spans = _around(list(spans), names, question.hops, alias)
         if question.relation:
-            spans = [span for span in spans if span.first.relation == question.relation]
-        if question.stale_days is not None:
-            spans = [s for s in spans if s.confirmed_at <= time - question.stale_days * _DAY]
-        total = len(spans)
-        return spans[start : start + question.limit]
+            spans = (span for span in spans if span.first.relation == question.relation)
+        if (days := question.stale_days) is not None:
+            spans = (span for span in spans if span.confirmed_at <= time - days * _DAY)
+        page = list(islice(spans, start, end + 1))
+        more = len(page) > question.limit
+        return page[: question.limit]
 
     facts, seen = find(reading, choose)
     service.record(lambda commit: reading.log(commit, "facts", seen))
-    end = start + question.limit
-    return Page[Fact](items=facts, next=str(end) if end < total else None)
+    return Page[Fact](items=facts, next=str(end) if more else None)
+
+
+def _all(_now: float, spans: list[Span]) -> list[Span]:
+    return spans
+
+
+def _holding(now: float, spans: list[Span]) -> list[Span]:
+    return [span for span in spans if span.holds_at(now)]
 
 
 def _aliases(service: Service, owner: Owner | None) -> dict[str, str]:
@@ -146,20 +169,28 @@ def _around(spans: list[Span], names: set[str], hops: int, alias: Mapping[str, s
 
 def current(now: float, spans: list[Span]) -> list[Span]:
     """The profile's facts: single values first, and then the most lately confirmed."""
-    holding = (span for span in spans if span.holds_at(now))
+    holding = _holding(now, spans)
     ordered = sorted(holding, key=lambda s: (not s.first.single, -s.confirmed_at, s.first.order))
     return ordered[:MAX_PAGE]
 
 
-def grouped(facts: Sequence[Fact]) -> list[tuple[str, list[Fact]]]:
-    """A line of the profile for each subject and relation, with the facts behind it."""
-    topics: dict[timeline.Topic, list[Fact]] = {}
+def said_in(span: Span, values: Mapping[int, VaultValue] | None = None) -> Said:
+    """From the view alone, and revealed if the vault's `values` are given."""
+    first = span.first
+    content = first.masked if values is None else first.masked.reveal(values)
+    subject, value = timeline.parts(content.text, content.metadata)
+    return Said(first.id, subject, first.relation, value, "stated" if span.stated else "inferred")
+
+
+def grouped(facts: Iterable[Fact | Said]) -> list[tuple[str, list[str]]]:
+    """A line of the profile for each subject and relation, with the ids of the facts behind it."""
+    topics: dict[timeline.Topic, list[Fact | Said]] = {}
     for fact in facts:
         topics.setdefault((timeline.key(fact.subject), fact.relation), []).append(fact)
-    return [(line_of(some), some) for some in topics.values()]
+    return [(line_of(some), [fact.id for fact in some]) for some in topics.values()]
 
 
-def line_of(facts: Sequence[Fact]) -> str:
+def line_of(facts: Sequence[Fact | Said]) -> str:
     values = "; ".join(f.value + " (inferred)" * (f.origin == "inferred") for f in facts)
     return " ".join(f"{facts[0].subject} {facts[0].relation.replace('_', ' ')}: {values}".split())
 
@@ -170,7 +201,7 @@ def profile_of(facts: list[Fact]) -> Profile:
 
 def profile(service: Service, caller: Caller, look: Look) -> Profile:
     """What is true of a user now, built from the current facts."""
-    reading, now = read.begin_look(service, caller, look), service.clock().timestamp()
-    facts, seen = find(reading, lambda spans: current(now, spans))
+    reading = read.begin_look(service, caller, look)
+    facts, seen = find(reading, lambda view, lens: view.of_facts(lens, current))
     service.record(lambda commit: reading.log(commit, "profile", seen))
     return profile_of(facts)

@@ -11,6 +11,7 @@ from typing import Any
 
 from twincore import ranking
 from twincore.access.caller import Caller
+from twincore.layers.timeline import Span
 from twincore.memory import read
 from twincore.memory.catalogue import session_of
 from twincore.memory.views import Card, Lens, View
@@ -35,14 +36,14 @@ def stretches(turns: Sequence[Card]) -> list[list[Card]]:
     return scenes
 
 
+def _by_message(turns: Sequence[Card]) -> dict[str, str]:
+    return {card.id: scene[0].id for scene in stretches(turns) for card in scene}
+
+
 def holding(view: View, lens: Lens, memories: Iterable[str]) -> dict[str, str]:
-    """The scene of every message in the conversations that these belong to."""
-    return {
-        card.id: scene[0].id
-        for session in {view.cards[memory].session for memory in memories}
-        for scene in stretches(view.conversation(lens, session))
-        for card in scene
-    }
+    """The scene of each of these that is in one."""
+    found = ((m, view.of_conversation(lens, view.cards[m].session, _by_message)) for m in memories)
+    return {memory: scene_of[memory] for memory, scene_of in found if memory in scene_of}
 
 
 def summary(turns: Iterable[dict[str, Any]]) -> str:
@@ -69,17 +70,26 @@ def summary(turns: Iterable[dict[str, Any]]) -> str:
     return " ".join(f"{speaker}: {text}" if speaker else text for speaker, text in picked)
 
 
-def every(view: View, lens: Lens, sessions: Iterable[str | None]) -> list[list[Card]]:
-    found = [scene for one in sessions for scene in stretches(view.conversation(lens, one))]
+def _oldest_first(conversations: Iterable[Sequence[Card]]) -> list[list[Card]]:
+    found = [scene for turns in conversations for scene in stretches(turns)]
     return sorted(found, key=lambda scene: (scene[0].occurred_at, scene[0].order))
 
 
-def facts_by_source(view: View, lens: Lens, memories: Iterable[str]) -> dict[str, list[str]]:
+def every(view: View, lens: Lens, sessions: Iterable[str | None]) -> list[list[Card]]:
+    return _oldest_first(view.conversation(lens, session) for session in sessions)
+
+
+def _by_source(_now: float, spans: list[Span]) -> dict[str, list[str]]:
     stated: dict[str, list[str]] = {}
-    for span in view.facts(lens, view.statements.topics_of(memories)):
+    for span in spans:
         for source in span.sources:
             stated.setdefault(source, []).append(span.first.id)
     return stated
+
+
+def facts_by_source(view: View, lens: Lens, memories: Iterable[str]) -> dict[str, list[str]]:
+    stated = view.of_facts(lens, _by_source)
+    return {memory: stated[memory] for memory in memories if memory in stated}
 
 
 def scene_of(turns: list[dict[str, Any]], stated: dict[str, list[str]]) -> Scene:
@@ -100,7 +110,11 @@ def list_scenes(service: Service, caller: Caller, listing: SceneListing) -> Page
     if lens := reading.user_lens:
         wanted = session_of(lens.owner, listing.session_id)
         with service.views.current(lens.owner) as view:
-            found = every(view, lens, [wanted] if wanted else view.turns)
+            found = (
+                view.of_conversation(lens, wanted, stretches)
+                if wanted
+                else view.of_conversations(lens, _oldest_first)
+            )
             page = [[card.id for card in one] for one in found[start : start + listing.limit]]
             stated = facts_by_source(view, lens, (memory for one in page for memory in one))
             more = start + listing.limit < len(found)

@@ -7,8 +7,10 @@ those that exist, so the order of arrival cannot matter, and removing one undoes
 import math
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+from twincore_guard import Masked
 
 Topic = tuple[str, str]
 
@@ -29,6 +31,8 @@ class Statement:
     confidence: float
     stated: bool
     sources: tuple[str, ...]
+    # The subject and the value as they were spelt.
+    masked: Masked = field(compare=False)
 
     @property
     def topic(self) -> Topic:
@@ -62,6 +66,10 @@ class Span:
     def sources(self) -> list[str]:
         return list(dict.fromkeys(source for one in self.support for source in one.sources))
 
+    @property
+    def stated(self) -> bool:
+        return any(statement.stated for statement in self.support)
+
     def holds_at(self, time: float) -> bool:
         return self.first.valid_from <= time < self.valid_to
 
@@ -92,6 +100,7 @@ def statement_of(memory: str, order: int, body: dict[str, Any], said_at: float) 
         confidence=body["confidence"],
         stated=body["origin"] == "stated",
         sources=tuple(body["sources"]),
+        masked=Masked.restore(body),
     )
 
 

@@ -1,10 +1,12 @@
 """What every read does before and after it looks, and the two plain reads: list and get."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+
+import sqlalchemy as sa
 
 from twincore.access import scope
 from twincore.access.caller import Caller
@@ -17,10 +19,11 @@ from twincore.storage import standing
 from twincore.storage.owner import Owner
 from twincore.storage.recorder import Commit, Stale
 from twincore.storage.standing import Standing
+from twincore.storage.tables import memories, vault
 from twincore.wire.fields import Page
 from twincore.wire.layers import Look
 from twincore.wire.memories import Get, Listing, Memory, Read, Recall
-from twincore_guard import Content, Masked
+from twincore_guard import Content, Masked, VaultValue
 from twincore_routing import Decision, Facts
 
 
@@ -54,18 +57,28 @@ class Reading:
         under = paths.hashed(owner, path)[-1] if path else None
         return Lens(self.caller, owner, chosen, now, self.tests, under=under)
 
+    def values(self, contents: Iterable[Masked]) -> dict[int, VaultValue] | None:
+        """What reveals these, if this read reveals."""
+        reveals = self.request.reveal and self.owner
+        return values_in(self.service, reveals, contents) if reveals else None
+
     def shown(self, records: Sequence[Record]) -> list[dict[str, Any]]:
-        reveals = self.request.reveal and self.owner is not None and records
-        values = self.service.vaults.values(self.owner) if reveals and self.owner else None
+        values = self.values(record.masked for record in records)
         return [record.fields(values) for record in records]
 
     def log(
         self, commit: Commit, action: str, records: Sequence[Record], memory: str | None = None
     ) -> None:
         """No result leaves before this commits, and none that has changed since it was read."""
+        catalogue.require_current(commit.connection, records)
+        self.log_ids(commit, action, [record.row.id for record in records], memory)
+
+    def log_ids(
+        self, commit: Commit, action: str, ids: list[str], memory: str | None = None
+    ) -> None:
+        """For a caller that has checked, in this commit, that none of these has changed."""
         screening.require_in_force(commit, self.decision)
         commit.require_key(self.caller)
-        catalogue.require_current(commit.connection, records)
         if self.owner:
             now, then = commit.standing(self.owner), self.standing
             if self.oversees:
@@ -78,7 +91,7 @@ class Reading:
             "outcome": "restricted" if self.standing.frozen else "served",
             "operation": action,
             "purpose": self.request.purpose,
-            "returned": [record.row.id for record in records],
+            "returned": ids,
             "facts": screening.stored_facts(self.facts),
         }
         commit.log(
@@ -185,6 +198,36 @@ def visible(reading: Reading, ids: Sequence[str], owners: Sequence[Owner]) -> di
         and caller.is_among(record.body["readers"])
         and caller.is_among(record.body["rule_readers"])
     }
+
+
+def values_in(service: Service, owner: Owner, contents: Iterable[Masked]) -> dict[int, VaultValue]:
+    """The values behind these contents' tokens, and no others of the vault's."""
+    ids = {value for masked in contents for value in masked.value_ids}
+    if not ids:
+        return {}
+    mine = sa.select(vault).where(vault.c.subject == owner.id)
+    with service.store.keys.database.read() as connection:
+        parts = (connection.execute(mine.where(vault.c.id.in_(p))) for p in catalogue.chunks(ids))
+        rows = [row for part in parts for row in part]
+    if len(rows) < len(ids):
+        raise Stale
+    return {row.id: VaultValue(*owner.open(row.sealed, f"value {row.id}")) for row in rows}
+
+
+def faded(service: Service, ids: Collection[str]) -> set[str]:
+    """Those that decay has ended. Only the catalogue knows, since each use puts that off."""
+    if not ids:
+        return set()
+    ended = sa.select(memories.c.id).where(memories.c.expires_at <= service.clock().timestamp())
+    with service.store.ledger.read() as connection:
+        return set(connection.scalars(ended.where(memories.c.id.in_(ids))))
+
+
+def require_unchanged(commit: Commit, owner: Owner, ids: Collection[str], seen: int) -> None:
+    """Start again if any of these, taken from a view as of the entry `seen`, has changed."""
+    later = sa.select(memories.c.id).where(memories.c.owner == owner.id, memories.c.entry > seen)
+    if ids and not set(commit.connection.scalars(later)).isdisjoint(ids):
+        raise Stale
 
 
 def get(service: Service, caller: Caller, request: Get) -> Memory:
