@@ -3,7 +3,6 @@
 import secrets
 import shutil
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +19,12 @@ from twincore.cores import _checks, _state
 from twincore.cores._shard import Label, Seal, Shard, engine_errors
 from twincore.cores._state import Saved, State
 from twincore.cores.contract import CoreError, Hits, Point, memory_key
+from twincore.cores.pacing import give_way, paced
 
 T = TypeVar("T")
+
+# An engine holds the GIL while it works, so a long put goes in steps of a few milliseconds.
+_POINTS_A_STEP = 64
 
 
 @dataclass
@@ -33,7 +36,7 @@ class _Slot:
     seal: Seal | None = None
     shard: Shard | None = None
     dirty: bool = False
-    # Held for a whole change or scan; searches do not take it, so they run during a vacuum.
+    # Held for a change or a whole scan; searches do not take it, so they run during a vacuum.
     changing: threading.Lock = field(default_factory=threading.Lock)
     # Held for one engine call.
     engine: threading.Lock = field(default_factory=threading.Lock)
@@ -58,11 +61,7 @@ class EmbeddedCore(ABC):
         # With its write-ahead log off, Qdrant does not lock its directory.
         self._owner = filelock.FileLock(self._root / _state.LOCK_FILE, thread_local=False)
         with engine_errors("open"):
-            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            try:
-                self._owner.acquire(blocking=False)
-            except filelock.Timeout:
-                raise CoreError("the core's directory is already in use") from None
+            self._own_directory()
             try:
                 self._recover()
             except BaseException:
@@ -73,6 +72,23 @@ class EmbeddedCore(ABC):
     def mark(self) -> int:
         return -1 if self._damaged else self._state.mark
 
+    @property
+    def is_damaged(self) -> bool:
+        """Whether it is known to have lost points. Only `clear` makes it sound again."""
+        return self._damaged
+
+    def check_files(self) -> None:
+        """Notice what has been deleted from under the open engines, which would carry on."""
+        with engine_errors("check its files"), self._upkeep:
+            self._check_open()
+            shards = [slot.directory for slot in list(self._slots.values()) if slot.directory]
+            if not all((self._root / name).is_dir() for name in (".", *shards)):
+                self._note_damage()
+            elif not self._damaged:
+                self._own_directory()
+                if self._state != State(self._state.dimension) and not _state.exists(self._root):
+                    self._save(self._state)
+
     def open_shards(self) -> None:
         """Spare the first searches the wait. Qdrant builds its keyword index as a shard opens."""
         for slot in list(self._slots.values()):
@@ -80,19 +96,24 @@ class EmbeddedCore(ABC):
                 self._load(slot)
 
     def put(self, points: Sequence[Point]) -> None:
-        _checks.points(points, self._state.dimension)
         by_scope: defaultdict[str, list[Point]] = defaultdict(list)
-        for point in points:
-            by_scope[point.scope].append(point)
+        for page in paced(points, _POINTS_A_STEP):
+            _checks.points(page, self._state.dimension)
+            for point in page:
+                by_scope[point.scope].append(point)
         with engine_errors("store points"):
             _checks.room(self._root, len(points), self._state.dimension)
             for scope, group in by_scope.items():
-                slot = self._slot(scope)
-                with slot.changing, slot.engine:
-                    shard = self._load(slot) or self._create(slot)
-                    slot.dirty = True
-                    shard.delete(scope, list({point.key for point in group}))
-                    shard.add(group)
+                slot, replaced = self._slot(scope), set[int]()
+                for page in paced(group, _POINTS_A_STEP):
+                    keys = {point.key for point in page} - replaced
+                    replaced |= keys
+                    with slot.changing, slot.engine:
+                        shard = self._load(slot) or self._create(slot)
+                        slot.dirty = True
+                        if keys:
+                            shard.delete(scope, list(keys))
+                        shard.add(page)
 
     def remove(self, scope: str, memories: Sequence[str]) -> None:
         # An engine reads an empty filter as "everything".
@@ -160,6 +181,7 @@ class EmbeddedCore(ABC):
     def clear(self) -> None:
         with engine_errors("clear"), self._upkeep:
             self._check_open()
+            self._own_directory()
             self._empty()
 
     def close(self) -> None:
@@ -176,6 +198,17 @@ class EmbeddedCore(ABC):
                         _abandon(slot.shard)
                         slot.shard = None
                 self._owner.release()
+
+    def _own_directory(self) -> None:
+        """A lock on a file that has been deleted keeps nobody out, so it is taken again."""
+        if self._owner.is_locked and (self._root / _state.LOCK_FILE).exists():
+            return
+        self._owner.release()
+        self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self._owner.acquire(blocking=False)
+        except filelock.Timeout:
+            raise CoreError("the core's directory is already in use") from None
 
     def _recover(self) -> None:
         state = _state.read(self._root, self._state.dimension)
@@ -208,7 +241,7 @@ class EmbeddedCore(ABC):
 
     def _flush(self, mark: int, *, closing: bool = False) -> None:
         if self._damaged:
-            raise CoreError("the core is damaged; it is rebuilt at the next start")
+            raise CoreError("the core is damaged, and must be rebuilt")
         slots = [s for s in list(self._slots.values()) if s.dirty or (closing and s.shard)]
         if not slots and mark == self.mark:
             return
@@ -220,6 +253,7 @@ class EmbeddedCore(ABC):
             with slot.changing, slot.engine:
                 if slot.shard is None or slot.directory is None:
                     continue
+                self._require_directory(slot.directory)
                 if slot.dirty or slot.seal is None:
                     slot.seal = slot.shard.flush()
                 if closing:
@@ -280,16 +314,27 @@ class EmbeddedCore(ABC):
 
     def _load(self, slot: _Slot) -> Shard | None:
         self._check_open()
-        if slot.shard is None and slot.directory is not None:
+        if slot.directory is None:
+            return None
+        self._require_directory(slot.directory)
+        if slot.shard is None:
             try:
                 with engine_errors("open a shard"):
                     path = self._root / slot.directory
                     slot.shard = self._shard_type()(path, self._state.dimension, slot.seal)
             except CoreError:
-                self._damaged = True
-                _state.forget(self._root)
+                self._note_damage()
                 raise
         return slot.shard
+
+    def _require_directory(self, directory: str) -> None:
+        if not (self._root / directory).is_dir():
+            self._note_damage()
+            raise CoreError("a shard has lost its directory")
+
+    def _note_damage(self) -> None:
+        self._damaged = True
+        _state.forget(self._root)
 
     def _create(self, slot: _Slot) -> Shard:
         directory = f"shard-{slot.name}-{secrets.token_hex(4)}"
@@ -324,8 +369,7 @@ def _paged(slot: _Slot, pages: Iterator[T]) -> Iterator[T]:
         if page is None:
             return
         yield page
-        # Locks are not fair: without a pause this thread would take the lock straight back.
-        time.sleep(0.0005)
+        give_way()
 
 
 def _abandon(shard: Shard | None) -> None:

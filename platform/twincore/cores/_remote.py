@@ -31,6 +31,10 @@ _QUERIES_A_CALL = 32
 _PAUSES = (0.05, 0.25)
 
 
+class CollectionGone(CoreError):
+    """The collection was dropped. Reading the mark creates it again."""
+
+
 class Note(NamedTuple):
     """A mark, and the random name of the collection's life that it belongs to."""
 
@@ -226,7 +230,9 @@ class RemoteCore(ABC):
             if not self._exists():
                 # An empty collection in its place would answer searches as if nothing were wrong.
                 if self._seen and not create:
-                    raise CoreError(f"the {self.server} collection is gone, and must be replayed")
+                    raise CollectionGone(
+                        f"the {self.server} collection is gone, and must be replayed"
+                    )
                 self._create()
             if self._stored_dimension() != self._dimension:
                 raise CoreError(

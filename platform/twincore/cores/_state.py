@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -62,7 +63,12 @@ def write(root: Path, state: State) -> None:
 def forget(root: Path) -> None:
     """Make the next start begin empty. Unlike `write`, this works on a full disk."""
     (root / _STATE_FILE).unlink(missing_ok=True)
-    sync(root)
+    with suppress(FileNotFoundError):
+        sync(root)
+
+
+def exists(root: Path) -> bool:
+    return (root / _STATE_FILE).exists()
 
 
 def sweep(root: Path, keep: Collection[str], shard: str = "*") -> None:

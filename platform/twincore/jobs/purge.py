@@ -1,78 +1,143 @@
 """Take what was erased, deleted or expired off the disk.
 
 A row of `purges` goes only at the end, so after a crash every step is simply done again.
+A purge runs no model, and waits for none.
 """
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import sqlalchemy as sa
 
-from twincore.memory.catalogue import Row
+from twincore.memory.catalogue import LIVE, NO_CORE, Row
 from twincore.service import Service
 from twincore.storage.recorder import Commit
 from twincore.storage.store import read_mark, set_mark
-from twincore.storage.tables import OWNED, purges, requests
+from twincore.storage.tables import OWNED, memories, purges, requests
 from twincore.subjects import erasure, receipts, register
 
 VACUUM_OWED = "vacuum_owed"
+_KEYS_VACUUMED = "keys_vacuumed"
+_DAY_SECONDS = 86400
 # Other writers get the ledger between two such steps.
 _BODIES_A_STEP = 500
 _OWNERS_A_ROUND = 200
+_OLDEST = sa.select(purges).order_by(purges.c.entry).limit(_OWNERS_A_ROUND)
+_OF_CORE = {"user": purges.c.owner != purges.c.tenant, "system": purges.c.owner == purges.c.tenant}
 
 
 def purge(service: Service) -> None:
     with service.purging:
         try:
-            _purge_all(service, purges.c.owner != purges.c.tenant)
-        finally:  # apart, so that one core's failure does not hold up the other's purges
-            _purge_all(service, purges.c.owner == purges.c.tenant)
+            purge_erasures(service)
+        finally:  # apart, so that one failure does not hold up the other purges
+            try:
+                _purge_removals(service, "user")
+            finally:
+                _purge_removals(service, "system")
 
 
-def _purge_all(service: Service, chosen: sa.ColumnElement[bool]) -> None:
-    oldest = sa.select(purges).where(chosen).order_by(purges.c.entry).limit(_OWNERS_A_ROUND)
+def purge_erasures(service: Service) -> None:
+    with service.purging:
+        _in_rounds(service, purges.c.removed.is_not(None), partial(_erase, service))
+
+
+def _purge_removals(service: Service, core: str) -> None:
+    _in_rounds(
+        service, purges.c.removed.is_(None) & _OF_CORE[core], partial(_remove, service, core)
+    )
+
+
+def _in_rounds(
+    service: Service,
+    chosen: sa.ColumnElement[bool],
+    work: Callable[[Sequence[Row], int | None], None],
+) -> None:
+    """The last round is also given the ledger's size, below which it leaves nothing owed."""
     while True:
-        with service.store.ledger.read() as connection:
-            owed = connection.execute(oldest).all()
-        if owed:
-            _purge(service, owed)
-        if len(owed) < _OWNERS_A_ROUND:
+        with service.store.ledger.snapshot() as connection:
+            owed = connection.execute(_OLDEST.where(chosen)).all()
+            if not owed:
+                return
+            size = service.store.chain.head(connection).size
+        is_last = len(owed) < _OWNERS_A_ROUND
+        work(owed, size if is_last else None)
+        if is_last:
             return
 
 
-def _purge(service: Service, owed: Sequence[Row]) -> None:
-    erased = {row.owner: dict(row.removed) for row in owed if row.removed is not None}
-    subjects = [row.owner for row in owed if row.owner != row.tenant]
-    tenants = [row.owner for row in owed if row.owner == row.tenant]
+def _erase(service: Service, owed: Sequence[Row], _size: int | None) -> None:
+    store, erased = service.store, {row.owner: dict(row.removed) for row in owed}
 
     # 1. The key store and the ledger, which do not wait for a core that is down.
     erasure.finish_shreds(service)
-    if subjects:
-        service.vaults.sweep(subject for subject in subjects if subject not in erased)
-        service.store.keys.database.vacuum()
+    store.keys.database.vacuum()
     for subject, counts in erased.items():
         _clear_ledger(service, subject, counts)
-    service.store.ledger.empty_log(wait_milliseconds=100)
+    store.ledger.empty_log(wait_milliseconds=100)
 
-    # 2. The cores.
-    for name, owners in (("user", subjects), ("system", tenants)):
-        if owners:
-            feed = service.index.feeds[name]
-            gone = [owner for owner in owners if owner in erased]
-            for subject, points in zip(gone, feed.remove_owners(gone), strict=True):
-                erased[subject]["vectors"] = max(points, erased[subject].get("vectors", 0))
-                with service.store.ledger.write() as connection:
-                    _keep_counts(connection, subject, erased[subject])
-            feed.core.vacuum(owners)
-            feed.flush()
+    # 2. The core.
+    feed = service.index.feeds["user"]
+    for subject, counts in erased.items():
+        counts["vectors"] = max(feed.remove_owner(subject), counts.get("vectors", 0))
+        with store.ledger.write() as connection:
+            _keep_counts(connection, subject, counts)
+    feed.vacuum([s for s, n in erased.items() if n["vectors"] or erasure.NEVER_EMBEDDED not in n])
 
-    # 3. The record, and the receipts, which say that a restore will repeat the erasure.
-    if erased:
-        service.store.journal.sync()
+    # 3. The receipts, which say that a restore will repeat the erasure.
+    store.journal.sync()
     for subject in erased:
         service.views.forget(subject)
-    service.record(partial(_conclude, service, owed, erased))
+
+    def conclude(commit: Commit) -> None:
+        for subject, counts in erased.items():
+            _sign_receipts(service, commit, subject, counts)
+        _settle(service, commit, owed)
+
+    service.record(conclude)
+
+
+def _remove(service: Service, core: str, owed: Sequence[Row], size: int | None) -> None:
+    """Purge deleted and expired memories."""
+    store, owners = service.store, [row.owner for row in owed]
+
+    # 1. The key store and the ledger. SQLite zeroes a deleted row, so emptying the log leaves only
+    # stray copies, for the scheduled vacuum. The log may also hold what a crashed purge dropped.
+    if core == "user":
+        dropped = service.vaults.sweep(owners)
+        store.keys.database.empty_log(wait_milliseconds=2000 if dropped else 100)
+    store.ledger.empty_log(wait_milliseconds=100)
+
+    # 2. The core, for those who lost a vector. With no mark, every earlier removal counts.
+    mark = f"{core}_core_purged"
+    gone = sa.select(memories.c.owner, memories.c.id).where(
+        memories.c.owner.in_(owners),
+        memories.c.entry >= (store.mark(mark) or 0),
+        memories.c.state != LIVE,
+        memories.c.core != NO_CORE,
+    )
+    by_owner: defaultdict[str, list[str]] = defaultdict(list)
+    with store.ledger.read() as connection:
+        for owner, memory in connection.execute(gone):
+            by_owner[owner].append(memory)
+    if by_owner:
+        feed = service.index.feeds[core]
+        for owner, ids in by_owner.items():
+            feed.remove_memories(owner, ids)
+        feed.vacuum(list(by_owner))
+
+    # 3. The record.
+    def conclude(commit: Commit) -> None:
+        for row in owed:
+            subject = row.owner if core == "user" else None
+            commit.log_header(service.scheduler(row.tenant), "purge", subject, None)
+        if size is not None:
+            set_mark(commit.connection, mark, size)
+        _settle(service, commit, owed)
+
+    service.record(conclude)
 
 
 def _keep_counts(connection: sa.Connection, subject: str, counts: dict[str, int]) -> None:
@@ -94,20 +159,14 @@ def _clear_ledger(service: Service, subject: str, counts: dict[str, int]) -> Non
         )
 
 
-def _conclude(
-    service: Service, owed: Sequence[Row], erased: dict[str, dict[str, int]], commit: Commit
-) -> None:
+def _settle(service: Service, commit: Commit, owed: Sequence[Row]) -> None:
+    """Exchange the purges that were owed for a vacuum, in one commit."""
     for row in owed:
-        if row.owner in erased:
-            _sign_receipts(service, commit, row.owner, erased[row.owner])
-        else:
-            subject = None if row.owner == row.tenant else row.owner
-            commit.log_header(service.scheduler(row.tenant), "purge", subject, None)
         # A removal that committed meanwhile has replaced the row, and is still owed.
         same = (purges.c.owner == row.owner) & (purges.c.entry == row.entry)
         commit.connection.execute(purges.delete().where(same))
     if read_mark(commit.connection, VACUUM_OWED) is None:
-        set_mark(commit.connection, VACUUM_OWED, commit.now.timestamp())
+        set_mark(commit.connection, VACUUM_OWED, service.clock().timestamp())
 
 
 def _sign_receipts(service: Service, commit: Commit, subject: str, counts: dict[str, int]) -> None:
@@ -125,17 +184,37 @@ def _sign_receipts(service: Service, commit: Commit, subject: str, counts: dict[
 
 
 def vacuum_ledger(service: Service) -> None:
-    """Rewrite the ledger's file. Every request waits meanwhile, which is why it is scheduled."""
+    """Rewrite the key store and the ledger. Every request waits meanwhile, so it is scheduled."""
     with service.purging:
+        _vacuum_keys(service)
         service.store.ledger.vacuum()
         with service.store.ledger.write() as connection:
             set_mark(connection, VACUUM_OWED, None)
 
 
+def _vacuum_keys(service: Service) -> None:
+    with service.purging:
+        service.store.keys.database.vacuum()
+        _start_keys_period(service)
+
+
+def _start_keys_period(service: Service) -> None:
+    with service.store.ledger.write() as connection:
+        set_mark(connection, _KEYS_VACUUMED, service.clock().timestamp())
+
+
 def vacuum_ledger_if_due(service: Service) -> None:
-    since = service.store.mark(VACUUM_OWED)
-    if since is not None and service.clock().timestamp() >= since + service.settings.vacuum_seconds:
+    period = service.settings.vacuum_seconds
+    owed, vacuumed = service.store.mark(VACUUM_OWED), service.store.mark(_KEYS_VACUUMED)
+    now = service.clock().timestamp()
+    # A time in the future was set by a clock that ran fast, so how long ago it was is unknown.
+    if owed is not None and not owed <= now < owed + period:
         vacuum_ledger(service)
+    elif vacuumed is None:
+        _start_keys_period(service)
+    # A failed write drops its values with no record, perhaps because the ledger cannot take one.
+    elif not vacuumed <= now < vacuumed + max(period, _DAY_SECONDS):
+        _vacuum_keys(service)
 
 
 def sweep_orphans(service: Service) -> None:

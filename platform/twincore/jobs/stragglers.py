@@ -8,7 +8,6 @@ from twincore.service import Service
 from twincore.storage.store import set_mark
 
 _MARK = "stragglers"
-_STEP = 200
 
 
 def remove(service: Service) -> None:
@@ -16,10 +15,8 @@ def remove(service: Service) -> None:
     before_last, last = service.store.mark(_MARK) or (-1, -1)
     newest, found = erased_after(service, before_last)
     feed, subjects = service.index.feeds["user"], sorted(found)
-    for start in range(0, len(subjects), _STEP):
-        some = subjects[start : start + _STEP]
-        if any(feed.remove_owners(some)):
-            feed.core.vacuum(some)
+    if late := [subject for subject in subjects if feed.remove_owner(subject)]:
+        feed.vacuum(late)
     if subjects:
         with service.store.ledger.write() as connection:
             set_mark(connection, _MARK, [last, newest])

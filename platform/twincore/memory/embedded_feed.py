@@ -1,48 +1,98 @@
-"""The feed of an embedded core. One process owns it, so changes go in in the ledger's order."""
+"""The feed of an embedded core, which one process owns.
+
+Each write puts its own vectors, so none waits for another's. Replay follows in the ledger's
+order, and fills in what is missing.
+"""
 
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import groupby, takewhile
+from typing import TypeVar
 
 import twincore_encoders
 from twincore.cores._embedded import EmbeddedCore
 from twincore.cores.contract import Core, CoreError
-from twincore.memory.feed import NEXT_ROWS, STEP, Feed, Progress
+from twincore.errors import Unavailable
+from twincore.memory.catalogue import Row
+from twincore.memory.feed import NEXT_ROWS, STEP, Change, Feed, Progress
+from twincore.memory.locks import NamedLocks
 from twincore.storage.directory import CORES
 from twincore.storage.store import Store
+
+T = TypeVar("T")
 
 # The ledger makes a write durable; a flush only shortens the replay after a crash. It holds up
 # every request for tens of milliseconds a shard, so it is rare.
 _FLUSH_SECONDS = 30
 
 
+class _Position:
+    """What the core holds. Emptying it makes a new one, so work begun before counts for nothing."""
+
+    def __init__(self, applied: int = -1) -> None:
+        self.applied = applied
+        self._lock = threading.Lock()
+        # The entry of each memory that went in before an earlier one.
+        self._ahead: dict[str, int] = {}
+        # How many times a change was left out, and how many of those have been made good.
+        self.lapses, self.made_good = 1, 0
+
+    def holds(self, row: Row) -> bool:
+        with self._lock:
+            return bool(row.entry <= self.applied or self._ahead.get(row.id) == row.entry)
+
+    def add(self, rows: Sequence[Row]) -> None:
+        with self._lock:
+            for row in rows:
+                self._ahead[row.id] = max(row.entry, self._ahead.get(row.id, -1))
+
+    def advance(self, entry: int) -> None:
+        with self._lock:
+            self.applied = max(self.applied, entry)
+            self._ahead = {memory: at for memory, at in self._ahead.items() if at > self.applied}
+
+    def lapse(self) -> None:
+        with self._lock:
+            self.lapses += 1
+
+    def make_good(self, lapses: int) -> None:
+        with self._lock:
+            self.made_good = max(self.made_good, lapses)
+
+
 class EmbeddedFeed(Feed):
     def __init__(self, store: Store, name: str, encoder: twincore_encoders.Encoder) -> None:
         super().__init__(store, name, encoder)
         self._path = store.settings.data / CORES[name]
-        self._lock = threading.RLock()
-        self._core: Core | None = None
-        self._flushed = -1
+        # Held while the model runs, so neither a write nor a purge may wait for it.
+        self._replaying = threading.RLock()
+        # Held to open, empty, flush or close the core.
+        self._upkeep = threading.RLock()
+        self._owners = NamedLocks()
+        self._core: EmbeddedCore | None = None
+        self._position = _Position()
         self._flush_due = 0.0
-        self._behind = True
         self._closed = False
         # Set once something has asked for the core. Until then its engine is not even loaded.
         self._is_wanted = False
 
     @property
-    def core(self) -> Core:
-        if self._core is None:
-            with self._lock:
-                self._core = self._core or self._open()
-        return self._core
+    def core(self) -> EmbeddedCore:
+        if core := self._core:
+            return core
+        with self._upkeep:
+            self._core = self._core or self._open()
+            return self._core
 
-    def _open(self) -> Core:
+    def _open(self) -> EmbeddedCore:
         if self._closed:
             raise CoreError(f"The {self.name} core is closed.")
         self._is_wanted = True
-        core: Core
+        core: EmbeddedCore
         if self.name == "user":
             from twincore.cores.qdrant import QdrantCore
 
@@ -55,21 +105,98 @@ class EmbeddedFeed(Feed):
             size = self._store.chain.head(connection).size
         if core.mark >= size:
             core.clear()
-        self.applied = self._flushed = core.mark
+        self._position = _Position(core.mark)
         return core
 
     @property
+    def applied(self) -> int:
+        return self._position.applied
+
+    @property
     def behind(self) -> bool:
-        return self._behind
+        core, position = self._core, self._position
+        return core is None or core.is_damaged or position.made_good < position.lapses
 
     def is_ready(self) -> bool:
-        return not self._behind or self.is_empty()
+        return not self.behind or self.is_empty()
 
     def index(self, ids: Sequence[str], seconds: float) -> bool:
-        return self.try_catch_up(seconds)
+        try:
+            with self._lapsing():
+                self._level(self._current(ids))
+                self._advance()
+        except (CoreError, Unavailable) as error:
+            self._warn(error)
+            return False
+        return True
+
+    @contextmanager
+    def _lapsing(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._position.lapse()
+            raise
+
+    def _level(self, rows: Sequence[Row]) -> None:
+        def owner_of(change: Change) -> str:
+            return str(change.row.owner)
+
+        _ = self.core  # its position is known once it is open
+        for batch in self._batches([row for row in rows if not self._position.holds(row)]):
+            for owner, changes in groupby(sorted(batch, key=owner_of), key=owner_of):
+                self._change(owner, partial(self._put, list(changes)))
+
+    def _put(self, changes: Sequence[Change], core: Core) -> None:
+        position = self._position
+        if changes := [change for change in changes if not position.holds(change.row)]:
+            self._apply(core, changes)
+            position.add([change.row for change in changes])
+
+    def _advance(self) -> None:
+        """Move past what the writes have put, as far as the first change that is missing."""
+        position = self._position
+        lapses = position.lapses
+        while True:
+            rows = self._next_rows(position)
+            if held := list(takewhile(position.holds, rows)):
+                position.advance(held[-1].entry)
+            if len(held) < len(rows):
+                return
+            if len(rows) < STEP:
+                position.make_good(lapses)
+                return
+
+    def _next_rows(self, position: _Position) -> Sequence[Row]:
+        after = {"name": self.name, "mark": position.applied}
+        with self._store.ledger.read() as connection:
+            return connection.execute(NEXT_ROWS, after).all()
+
+    def _change(self, owner: str, change: Callable[[Core], T]) -> T:
+        with self._owners.hold([owner]):
+            return self._surviving_loss(change)
+
+    def vacuum(self, owners: Sequence[str]) -> None:
+        self._surviving_loss(lambda core: core.vacuum(owners))
+
+    def _surviving_loss(self, step: Callable[[Core], T]) -> T:
+        core, position = self.core, self._position
+        try:
+            return step(core)
+        except CoreError:
+            self._clear_if_damaged()
+            if self._position is position:
+                raise
+        return step(core)
+
+    def _clear_if_damaged(self) -> None:
+        with self._upkeep:
+            self.core.check_files()
+            if self.core.is_damaged:
+                self._clear()
 
     def preload(self) -> None:
-        if isinstance(self._core, EmbeddedCore):
+        if self._core:
             self._core.open_shards()
 
     def replay(self) -> None:
@@ -78,49 +205,41 @@ class EmbeddedFeed(Feed):
             self._flush_due = time.monotonic() + _FLUSH_SECONDS
 
     def try_catch_up(self, seconds: float) -> bool:
-        if not self._lock.acquire(timeout=seconds):
+        if not self._replaying.acquire(timeout=seconds):
             return False
         try:
             self.catch_up()
         except CoreError as error:
             self._warn(error)
         finally:
-            self._lock.release()
-        return not self._behind
+            self._replaying.release()
+        return not self.behind
 
     def catch_up(self, progress: Progress | None = None) -> None:
-        with self._lock:
-            try:
-                if self.core.mark < self._flushed:  # it has found damage since it was opened
-                    self._clear()
-                total, done = (self.backlog() if progress else 0), 0
-                while count := self._step():
-                    done += count
-                    if progress:
-                        progress(min(done, total), total)
-                    if count < STEP:
-                        break
-            except BaseException:
-                self._behind = True
-                raise
-            self._behind = False
+        with self._replaying, self._lapsing():
+            self._clear_if_damaged()
+            # If the core is emptied meanwhile, the replay starts again.
+            while not self._replay(self._position, progress):
+                pass
 
-    def _step(self) -> int:
-        with self._store.ledger.snapshot() as connection:
-            rows = connection.execute(NEXT_ROWS, {"name": self.name, "mark": self.applied}).all()
-            points = self._points(connection, rows)
-        self._apply(points, rows)
-        if rows:
-            self.applied = rows[-1].entry
-        return len(rows)
-
-    def remove_owners(self, owners: Sequence[str]) -> list[int]:
-        with self.paused() as core:
-            return [core.remove_scope(owner) for owner in owners]
+    def _replay(self, position: _Position, progress: Progress | None) -> bool:
+        lapses = position.lapses
+        total, done = (self.backlog() if progress else 0), 0
+        while self._position is position:
+            if rows := self._next_rows(position):
+                self._level(rows)
+                position.advance(rows[-1].entry)
+                done += len(rows)
+                if progress:
+                    progress(min(done, total), total)
+            if len(rows) < STEP:
+                position.make_good(lapses)
+                break
+        return self._position is position
 
     @contextmanager
     def paused(self) -> Iterator[Core]:
-        with self._lock:
+        with self._replaying:
             self.catch_up()
             yield self.core
 
@@ -131,27 +250,30 @@ class EmbeddedFeed(Feed):
         yield
 
     def rebuild(self, progress: Progress | None = None) -> None:
-        with self._lock:
+        with self._replaying:
             self._clear()
             self.catch_up(progress)
             self.flush()
 
     def _clear(self) -> None:
-        self._behind = True
-        self.core.clear()
-        self.applied = self._flushed = -1
+        with self._upkeep:
+            core = self.core
+            self._position.lapse()
+            try:
+                core.clear()
+            finally:
+                self._position = _Position()
 
     def flush(self) -> None:
-        with self._lock:
+        with self._upkeep:
             if self._core is not None and self._core.mark != self.applied:
                 self._core.flush(self.applied)
-                self._flushed = self.applied
 
     def may_hold_points(self) -> bool:
         return self._path.exists()
 
     def close(self) -> None:
-        with self._lock:
+        with self._upkeep:
             core, self._closed = self._core, True
             if core is not None:
                 # What is not flushed is replayed at the next start.
@@ -159,4 +281,4 @@ class EmbeddedFeed(Feed):
                     self.flush()
                 with suppress(CoreError):
                     core.close()
-            self._core, self._behind = None, True
+            self._core = None

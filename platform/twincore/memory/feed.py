@@ -2,20 +2,27 @@
 
 A write, a crash, a lost core and a new embedder all use the same step: apply the current state
 of every row that changed after the core's mark.
+
+Points are made with no lock held. Whoever then changes an owner's points holds that owner's lock
+and reads the catalogue again under it. So a purge waits for no model, and what it has removed
+cannot be put back.
 """
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
 import twincore_encoders
 from twincore import ranking
 from twincore.cores.contract import Core, Point, Scope
+from twincore.cores.pacing import paced
 from twincore.memory import catalogue
 from twincore.memory.catalogue import Row
 from twincore.parallel import spread
@@ -23,15 +30,32 @@ from twincore.storage.database import Residue
 from twincore.storage.owner import Owner
 from twincore.storage.recorder import Stale
 from twincore.storage.store import Store
-from twincore.storage.tables import memories
+from twincore.storage.tables import memories, standings
 from twincore_guard import Masked
 
+T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
 _log = logging.getLogger(__name__)
 STEP = 64
 _AFTER = sa.and_(memories.c.core == sa.bindparam("name"), memories.c.entry > sa.bindparam("mark"))
 NEXT_ROWS = sa.select(memories).where(_AFTER).order_by(memories.c.entry).limit(STEP)
+_CURRENT = sa.select(memories).where(
+    memories.c.id.in_(sa.bindparam("ids", expanding=True)),
+    ~sa.exists().where(
+        standings.c.subject == memories.c.owner, standings.c.erased_entry.is_not(None)
+    ),
+)
+_PASSAGES_A_STEP = 16
+# A memory with more points than this is put alone, so that only its own owner waits for it.
+_POINTS_A_BATCH = 256
+
+
+class Change(NamedTuple):
+    """A row of the catalogue, and the points that it should have."""
+
+    row: Row
+    points: Sequence[Point]
 
 
 def scope_of(owner: Owner) -> Scope:
@@ -42,6 +66,22 @@ def encode(encoder: twincore_encoders.Encoder, masked: Sequence[Masked]) -> list
     return spread(partial(ranking.encode, encoder), masked)
 
 
+def _current(connection: sa.Connection, ids: Collection[str]) -> list[Row]:
+    """These memories' rows, but for erased subjects'."""
+    parts = catalogue.chunks(ids)
+    return [row for part in parts for row in connection.execute(_CURRENT, {"ids": part})]
+
+
+def _points(row: Row, owner: Owner, encoded: ranking.Encoded) -> list[Point]:
+    scope, made = scope_of(owner), list[Point]()
+    for passages in paced(range(len(encoded.terms)), _PASSAGES_A_STEP):
+        some = slice(passages[0], passages[-1] + 1)
+        part = ranking.Encoded(encoded.vectors[some], encoded.terms[some])
+        points = ranking.points(scope, row.id, row.version, part)
+        made += [replace(point, passage=n) for n, point in zip(passages, points, strict=True)]
+    return made
+
+
 class Feed(ABC):
     """One core, and how far into the ledger it is."""
 
@@ -50,8 +90,6 @@ class Feed(ABC):
 
     def __init__(self, store: Store, name: str, encoder: twincore_encoders.Encoder) -> None:
         self.name = name
-        # The last catalogue change that the core is known to hold.
-        self.applied = -1
         self._store = store
         self._encoder = encoder
         self._staged: dict[tuple[str, int], tuple[Owner, ranking.Encoded]] = {}
@@ -59,6 +97,11 @@ class Feed(ABC):
     @property
     @abstractmethod
     def core(self) -> Core: ...
+
+    @property
+    @abstractmethod
+    def applied(self) -> int:
+        """The entry up to which the core is known to hold every change of the catalogue."""
 
     @property
     @abstractmethod
@@ -81,8 +124,8 @@ class Feed(ABC):
         """The scheduled step: bring up a core that fell behind, and make what it holds durable."""
 
     @abstractmethod
-    def remove_owners(self, owners: Sequence[str]) -> list[int]:
-        """Drop erased subjects' points, after any of theirs that were still on their way in."""
+    def _change(self, owner: str, change: Callable[[Core], T]) -> T:
+        """Run this under the owner's lock. A core that turns out to be lost is started afresh."""
 
     @abstractmethod
     def paused(self) -> AbstractContextManager[Core]:
@@ -118,6 +161,17 @@ class Feed(ABC):
         finally:
             self._staged.pop((memory, version), None)
 
+    def remove_owner(self, owner: str) -> int:
+        """Drop an erased subject's points, after any that were still on their way in."""
+        return self._change(owner, lambda core: core.remove_scope(owner))
+
+    def remove_memories(self, owner: str, ids: Sequence[str]) -> None:
+        """The same for memories whose removal has committed."""
+        self._change(owner, lambda core: core.remove(owner, ids))
+
+    def vacuum(self, owners: Sequence[str]) -> None:
+        self.core.vacuum(owners)
+
     def preload(self) -> None:  # noqa: B027 - a server keeps its own data loaded
         """Load now what the first searches would have to."""
 
@@ -134,32 +188,52 @@ class Feed(ABC):
         with self._store.ledger.read() as connection:
             return not connection.scalar(sa.select(sa.exists().where(memories.c.core == self.name)))
 
-    def _points(self, connection: sa.Connection, rows: Sequence[Row]) -> list[Point]:
-        """The points of the live ones among `rows`, which were read in this snapshot."""
-        ready, unstaged = [], []
-        for row in rows:
-            if row.state != catalogue.LIVE:
-                continue
+    def _current(self, ids: Collection[str]) -> list[Row]:
+        with self._store.ledger.read() as connection:
+            return _current(connection, ids)
+
+    def _batches(self, rows: Sequence[Row]) -> Iterator[list[Change]]:
+        """What the core needs for these rows. This is the slow part, so hold no owner's lock."""
+        encoded = self._encoded([row for row in rows if row.state == catalogue.LIVE])
+        batch = [Change(row, ()) for row in rows if row.state != catalogue.LIVE]
+        size = 0
+        for row, owner, one in encoded:
+            if batch and size + len(one.terms) > _POINTS_A_BATCH:
+                yield batch
+                batch, size = [], 0
+            batch.append(Change(row, _points(row, owner, one)))
+            size += len(one.terms)
+        if batch:
+            yield batch
+
+    def _encoded(self, live: Sequence[Row]) -> list[tuple[Row, Owner, ranking.Encoded]]:
+        ready, unstaged, records = [], [], []
+        for row in live:
             if staged := self._staged.get((row.id, row.version)):
                 ready.append((row, *staged))
-            elif owner := self._store.keys.owner(row.tenant, row.owner):
-                with suppress(Stale):  # erased, and about to be shredded
-                    unstaged += catalogue.records(self._store, connection, owner, [row])
-        if unstaged:
-            encoded = encode(self._encoder, [record.masked for record in unstaged])
-            ready += [(r.row, r.owner, e) for r, e in zip(unstaged, encoded, strict=True)]
-        return [
-            point
-            for row, owner, encoded_one in ready
-            for point in ranking.points(scope_of(owner), row.id, row.version, encoded_one)
-        ]
+            else:
+                unstaged.append(row.id)
+        if not unstaged:
+            return ready
+        # The snapshot ends before the model runs: it would keep a purge from emptying the log.
+        with self._store.ledger.snapshot() as connection:
+            for row in _current(connection, unstaged):
+                owner = self._store.keys.owner(row.tenant, row.owner)
+                if owner and row.state == catalogue.LIVE:
+                    with suppress(Stale):  # erased, and about to be shredded
+                        records += catalogue.records(self._store, connection, owner, [row])
+        encoded = encode(self._encoder, [record.masked for record in records])
+        return ready + [(r.row, r.owner, e) for r, e in zip(records, encoded, strict=True)]
 
-    def _apply(self, points: Sequence[Point], rows: Sequence[Row]) -> None:
-        if points:
-            self.core.put(points)
-        gone = sorted((row.owner, row.id) for row in rows if row.state != catalogue.LIVE)
+    def _apply(self, core: Core, changes: Sequence[Change]) -> None:
+        """Under their owners' locks. A row that has changed again is left to its later entry."""
+        now = {row.id: row.entry for row in self._current([row.id for row, _ in changes])}
+        changes = [change for change in changes if now.get(change.row.id) == change.row.entry]
+        if points := [point for change in changes for point in change.points]:
+            core.put(points)
+        gone = sorted((row.owner, row.id) for row, _ in changes if row.state != catalogue.LIVE)
         for owner, pairs in groupby(gone, key=lambda pair: pair[0]):
-            self.core.remove(owner, [memory for _, memory in pairs])
+            core.remove(owner, [memory for _, memory in pairs])
 
     def _warn(self, error: Exception) -> None:
         _log.warning("The %s core is behind: %s", self.name, error)

@@ -1,38 +1,32 @@
 """The feed of a core on a server, which many processes fill at once.
 
-Each write puts its own vectors. Whoever changes an owner's points holds that owner's lock and
-reads the catalogue again under it, so the last change to arrive is always the current state.
+Each write puts its own vectors, and the last change to arrive is always the current state.
 Replay follows behind, fills in what a failed or killed writer left out, and moves the mark.
 """
 
 import math
 import time
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-
-import sqlalchemy as sa
+from functools import partial
+from typing import TypeVar
 
 import twincore_encoders
-from twincore.cores._remote import RemoteCore
+from twincore.cores._remote import CollectionGone, RemoteCore
 from twincore.cores.contract import Core, CoreError
 from twincore.cores.endpoint import Endpoint
 from twincore.errors import Unavailable
-from twincore.memory.catalogue import Row
+from twincore.memory.catalogue import LIVE, Row
 from twincore.memory.feed import NEXT_ROWS, STEP, Feed, Progress
 from twincore.storage.postgres import Busy
 from twincore.storage.server_store import ServerStore, server_of
 from twincore.storage.store import read_mark, set_mark
-from twincore.storage.tables import memories, standings
+
+T = TypeVar("T")
 
 # Owners share this many locks, since PostgreSQL's table of locks is of a fixed size.
 _LOCKS = 256
-_CURRENT = sa.select(memories).where(
-    memories.c.id.in_(sa.bindparam("ids", expanding=True)),
-    ~sa.exists().where(
-        standings.c.subject == memories.c.owner, standings.c.erased_entry.is_not(None)
-    ),
-)
 
 
 def behind_mark(name: str) -> str:
@@ -60,6 +54,7 @@ class ServerFeed(Feed):
         super().__init__(store, name, encoder)
         self._core = open_core(store, name, encoder.dimension)
         self.residue = self._core.residue
+        self._applied = -1
         self._whole = f"core {name}"
         self._replaying = f"replay {name}"
         # Two marks in the ledger's database. The first is the ledger's size when the core was
@@ -69,6 +64,10 @@ class ServerFeed(Feed):
     @property
     def core(self) -> Core:
         return self._core
+
+    @property
+    def applied(self) -> int:
+        return self._applied
 
     @property
     def behind(self) -> bool:
@@ -84,9 +83,8 @@ class ServerFeed(Feed):
 
     def index(self, ids: Sequence[str], seconds: float) -> bool:
         try:
-            with self._store.ledger.read() as connection:
-                rows = connection.execute(_CURRENT, {"ids": ids}).all()
-            self._level(rows, seconds, fresh=True)
+            rows = self._current(ids)
+            self._surviving_loss(partial(self._level, rows, seconds, fresh=True))
         except (CoreError, Unavailable) as error:
             self._warn(error)
             with suppress(Unavailable):
@@ -96,18 +94,42 @@ class ServerFeed(Feed):
 
     def _level(self, rows: Sequence[Row], seconds: float | None, *, fresh: bool = False) -> None:
         """With `fresh`, what this process has staged is taken to be absent from the core."""
-        if not rows:
-            return
-        with self._owners_locked({row.owner for row in rows}, seconds):
-            with self._store.ledger.snapshot() as connection:
-                embedder = read_mark(connection, "embedder") or {}
-                if embedder.get("fingerprint") != self._encoder.fingerprint:
-                    raise CoreError("another process has changed the embedder")
-                rows = connection.execute(_CURRENT, {"ids": [row.id for row in rows]}).all()
-                unsure = [r.id for r in rows if not (fresh and (r.id, r.version) in self._staged)]
-                held = self._core.versions(unsure)
-                points = self._points(connection, [r for r in rows if held.get(r.id) != r.version])
-            self._apply(points, rows)
+        staged = {r.id for r in rows if fresh and (r.id, r.version) in self._staged}
+        missing = self._missing([r for r in rows if r.state == LIVE and r.id not in staged])
+        # Another process may be putting them now, and waiting is cheaper than the model.
+        for owner in {row.owner for row in missing}:
+            with self._owners_locked([owner], seconds):
+                pass
+        wanted = staged | {row.id for row in self._missing(missing)}
+        for batch in self._batches([r for r in rows if r.state != LIVE or r.id in wanted]):
+            with self._owners_locked({change.row.owner for change in batch}, seconds):
+                self._require_embedder()
+                self._apply(self._core, batch)
+
+    def _missing(self, rows: Sequence[Row]) -> list[Row]:
+        held = self._core.versions([row.id for row in rows])
+        return [row for row in rows if held.get(row.id) != row.version]
+
+    def _require_embedder(self) -> None:
+        if (self._store.mark("embedder") or {}).get("fingerprint") != self._encoder.fingerprint:
+            raise CoreError("another process has changed the embedder")
+
+    def _change(self, owner: str, change: Callable[[Core], T]) -> T:
+        def locked() -> T:
+            with self._owners_locked([owner], None):
+                return change(self._core)
+
+        return self._surviving_loss(locked)
+
+    def _surviving_loss(self, step: Callable[[], T]) -> T:
+        try:
+            return step()
+        except CollectionGone:
+            # Not beside a replay, whose next flush must find that its collection has gone.
+            with self._store.ledger.locked([self._replaying], seconds=0):
+                self._fall_behind()
+                self._applied = self._core.mark
+        return step()
 
     @contextmanager
     def _owners_locked(self, owners: Collection[str], seconds: float | None) -> Iterator[None]:
@@ -150,7 +172,7 @@ class ServerFeed(Feed):
             mark = -1
         elif replayed is not None and mark < replayed and not self.behind:
             self._fall_behind()
-        self.applied, done = mark, 0
+        self._applied, done = mark, 0
         total = self._count_after(mark) if progress else 0
         while True:
             with store.ledger.read() as connection:
@@ -159,7 +181,7 @@ class ServerFeed(Feed):
             if rows:
                 self._level(rows, None)
                 self._core.flush(rows[-1].entry)
-                self.applied, done = rows[-1].entry, done + len(rows)
+                self._applied, done = rows[-1].entry, done + len(rows)
                 if progress:
                     progress(min(done, total), total)
             if len(rows) < STEP or self.applied >= size:
@@ -176,11 +198,6 @@ class ServerFeed(Feed):
             # A put that failed after this pass began is for the next one.
             if (read_mark(connection, self._wanting) or 0) <= max(size, self.applied + 1):
                 set_mark(connection, self._wanting, None)
-
-    def remove_owners(self, owners: Sequence[str]) -> list[int]:
-        self.catch_up()
-        with self._owners_locked(owners, None):
-            return [self._core.remove_scope(owner) for owner in owners]
 
     @contextmanager
     def paused(self) -> Iterator[Core]:

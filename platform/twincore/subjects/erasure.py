@@ -17,6 +17,9 @@ from twincore.storage.recorder import Commit
 from twincore.storage.tables import api_keys, holds, memories, purges, vault
 from twincore.subjects import choices, register
 
+# Among an erasure's counts, it spares the purge the rewrite of a shard.
+NEVER_EMBEDDED = "never_embedded"
+
 
 def begin(service: Service, commit: Commit, caller: Caller, row: Row, owner: Owner) -> None:
     """Erase the subject, or under a legal hold restrict it until the hold is released."""
@@ -69,6 +72,7 @@ def erase(
             choices.set_block(commit, row.block, on=True)
         register.change(commit, row.id, status="pending", closed_at=None)
         note(commit, row, "erased")
+    is_first = not standing.read(connection, subject).erased
     commit.change_standing(
         subject, erased_entry=entry, restricted=False, awaits_erasure=False, withdrawn=[]
     )
@@ -86,6 +90,11 @@ def erase(
         "vault_values": values or 0,
         "api_keys": len(bound),
     }
+    # Deleted memories count, since their vectors may be in the files still. After an earlier
+    # erasure the catalogue no longer tells.
+    embedded = (memories.c.owner == subject) & (memories.c.core != catalogue.NO_CORE)
+    if is_first and not connection.scalar(sa.select(sa.exists().where(embedded))):
+        removed[NEVER_EMBEDDED] = True
     owe_purge(commit, subject, caller.tenant, entry, removed)
 
 

@@ -59,3 +59,17 @@ assert not [link for link in links if "socket:" in link]
 core.close()
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+def test_searches_and_short_changes_pass_a_long_put(core, point, monkeypatch):
+    core.put([point("long", version=1, passage=n) for n in range(300)])
+    long, seen = [point("long", version=2, passage=n) for n in range(200)], []
+
+    def meanwhile():
+        core.put([point("short")])
+        seen.append(len(core.match("ann", [{7: 1.0}], 1000)[0].ids))
+
+    monkeypatch.setattr("twincore.cores.pacing.give_way", meanwhile)
+    core.put(long)
+    assert any(1 < count < 200 for count in seen)
+    assert sorted(core.inventory()) == [("ann", "long", 2)] * 200 + [("ann", "short", 1)]
