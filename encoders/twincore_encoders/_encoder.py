@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from twincore_encoders._errors import EncoderError
 from twincore_encoders._passages import cut
 from twincore_encoders._pausing import pause
-from twincore_encoders._source import DEFAULT_MODEL, converted
-from twincore_encoders._tokenizer import Pieces, open_tokenizer
+from twincore_encoders._source import DEFAULT_MODEL, converted, graphs
+from twincore_encoders._tokenizer import Pieces, in_parts, open_tokenizer
 
 # A passage is split again on its own, and its first and last word may then take more pieces.
 _SLACK = 6
@@ -55,10 +55,11 @@ class Encoder:
         self._split = open_tokenizer(folder)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._scales = np.load(folder / "scales.npy")
-        self._lower = open_graph(folder / "lower.onnx")
-        self._upper = open_graph(folder / "upper.onnx")
-        self._middle: str = self._lower.get_outputs()[-1].name
-        self._top: str = self._upper.get_outputs()[-1].name
+        self._graphs = [
+            (graph, [output.name for output in graph.get_outputs()])
+            for graph in map(open_graph, graphs(folder))
+        ]
+        self._top: str = self._graphs[-1][1][-1]
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector a text. What does not fit the model is dropped: see `passages`."""
@@ -67,10 +68,7 @@ class Encoder:
         vectors = np.empty((len(texts), self.dimension), np.float32)
         for row, text in enumerate(texts):
             ids = self.pieces(text).ids[: self._room]
-            pause()
-            (middle,) = self._lower.run([self._middle], {"x": self._look_up(ids)})
-            pause()
-            states = self._upper.run([self._top], {"x": middle})[0][0]
+            states = self._run(ids, [self._top])[0][0]
             vector = states.mean(axis=0) if self._mean_pooling else states[0]
             vectors[row] = vector / np.linalg.norm(vector)
         return vectors
@@ -88,16 +86,26 @@ class Encoder:
             text.encode()
         except UnicodeEncodeError:
             raise EncoderError("The text holds a lone surrogate.") from None
-        return self._split(text)
+        pause()
+        return in_parts(self._split, text)
 
     def states(self, ids: Sequence[int], layers: Sequence[int]) -> NDArray[np.float32]:
-        """Each piece's hidden states after `layers`, side by side. Runs only the lower half."""
+        """Each piece's hidden states after `layers`, side by side. Runs no further."""
         if len(ids) > self._room:
             raise EncoderError(f"The model reads at most {self._room} pieces at once.")
-        pause()
-        outputs = self._lower.run([f"h{layer}" for layer in layers], {"x": self._look_up(ids)})
+        outputs = self._run(ids, [f"h{layer}" for layer in layers])
         states: NDArray[np.float32] = np.concatenate(outputs, axis=2)[0, 1:-1]
         return states
+
+    def _run(self, ids: Sequence[int], wanted: Sequence[str]) -> list[Any]:
+        state, made = self._look_up(ids), dict[str, Any]()
+        for graph, names in self._graphs:
+            if all(name in made for name in wanted):
+                break
+            pause()
+            made.update(zip(names, graph.run(names, {"x": state}), strict=True))
+            state = made[names[-1]]
+        return [made[name] for name in wanted]
 
     def _look_up(self, ids: Sequence[int]) -> Any:
         framed = np.array([self._first_id, *ids, self._last_id])
@@ -116,5 +124,7 @@ def open_graph(path: Path) -> Any:
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.enable_mem_pattern = False
+    # Each layer would keep an arena of its own, as large as its busiest moment.
+    options.enable_cpu_mem_arena = False
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

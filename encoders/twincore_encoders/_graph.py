@@ -4,13 +4,13 @@ A graph reads one unpadded text. Activations are quantised over a whole tensor, 
 text's vector would depend on its neighbours; and on a CPU a batch saves little.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 Weights = Callable[[str], NDArray[np.float32]]
 _FUSED = "com.microsoft"
@@ -47,6 +47,32 @@ def build_layers(weights: Weights, shape: Shape, layers: range) -> bytes:
     )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
     return bytes(helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString())
+
+
+def split_layers(run: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each layer of a graph from `build_layers`, with its number, as a graph of its own."""
+    model = ModelProto.FromString(run)
+    ports = {port.name: port for port in model.graph.output}
+    nodes: list[NodeProto] = []
+    state, inputs = "x", list(model.graph.input)
+    for node in model.graph.node:
+        node.input[:] = ["x" if name == state else name for name in node.input]
+        nodes.append(node)
+        if (name := node.output[0]) in ports and name != "h0":
+            used = {read for each in nodes for read in each.input}
+            outputs = [ports[each.output[0]] for each in nodes if each.output[0] in ports]
+            constants = [each for each in model.graph.initializer if each.name in used]
+            body = helper.make_graph(nodes, "bert", inputs, outputs, constants)
+            layer = helper.make_model(
+                body, opset_imports=model.opset_import, ir_version=model.ir_version
+            )
+            yield int(name[1:]), bytes(layer.SerializeToString())
+            nodes, state = [], node.input[0]
+            if "h0" in ports:
+                # Adding positions hides the length from ONNX Runtime, which then fuses fewer
+                # operators. Naming it again would change how the numbers are rounded.
+                width = inputs[0].type.tensor_type.shape.dim[2].dim_value
+                inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, None, width])]
 
 
 class _Graph:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from twincore_encoders._pausing import pause
+
 _SENTENCE_ENDS = frozenset("。！？；…\n")
 _CLAUSE_ENDS = frozenset("，、：,;:")
 
@@ -11,6 +13,7 @@ def cut(text: str, offsets: Sequence[tuple[int, int]], room: int) -> list[tuple[
     bounds = [0]
     first = 0
     while len(offsets) - first > room:
+        pause()
         # Looking back no further than two thirds keeps passages long and the time linear.
         candidates = range(first + room, first + room // 3, -1)
         first = max(candidates, key=lambda index: _strength(text, offsets[index][0]))

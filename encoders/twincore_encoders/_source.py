@@ -5,6 +5,8 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -51,6 +53,32 @@ def converted(model: str) -> Path:
     return target
 
 
+def graphs(folder: Path) -> list[Path]:
+    """The graphs to run in turn: one a layer, so that work can pause between them.
+
+    They are cut from the two halves on first use. A folder that cannot be written runs its halves,
+    which give the same numbers.
+    """
+    halves, layers = [folder / "lower.onnx", folder / "upper.onnx"], folder / "layers"
+    try:
+        if not layers.is_dir():
+            with FileLock(f"{folder}.lock"):
+                if not layers.is_dir():
+                    _cut(halves, layers)
+    except OSError:
+        return halves
+    return sorted(layers.glob("*.onnx"))
+
+
+def _cut(halves: list[Path], target: Path) -> None:
+    from twincore_encoders._graph import split_layers
+
+    with _building(target) as partial:
+        for half in halves:
+            for number, graph in split_layers(half.read_bytes()):
+                (partial / f"{number:03}.onnx").write_bytes(graph)
+
+
 def _stamp(folder: Path) -> str:
     """Identify a local model without reading its weights, so that edits are noticed cheaply."""
     files = [folder / name for name in REQUIRED_FILES + OPTIONAL_FILES]
@@ -62,11 +90,18 @@ def _make(source: Path | tuple[str, str], target: Path) -> None:
     # Imported here because onnx and protobuf are needed once, and cost time and memory.
     from twincore_encoders._convert import convert
 
+    with _building(target) as partial:
+        convert(source if isinstance(source, Path) else _download(*source), partial)
+
+
+@contextmanager
+def _building(target: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `target` whole or not at all."""
     partial = Path(f"{target}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     try:
-        convert(source if isinstance(source, Path) else _download(*source), partial)
+        yield partial
         for path in partial.iterdir():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())

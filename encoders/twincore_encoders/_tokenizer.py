@@ -1,8 +1,16 @@
 """Split text into the model's pieces, with code-point offsets."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+from twincore_encoders._pausing import pause
+
+# In characters. A part takes a few milliseconds. The first is longer, so most texts are not cut.
+_FIRST = 8192
+_PART = 2048
+_OVERLAP = 256
 
 
 class Pieces(NamedTuple):
@@ -10,6 +18,36 @@ class Pieces(NamedTuple):
 
     ids: list[int]
     offsets: list[tuple[int, int]]
+
+
+def in_parts(split: Callable[[str], Pieces], text: str) -> Pieces:
+    """Split a long text as overlapping parts, joined at a piece on which both agree.
+
+    A cut changes only the pieces near it. Where two parts never agree, as in a long run of one
+    letter, the text is split in one go.
+    """
+    ids, offsets = split(text[: _FIRST + _OVERLAP])
+    for start in range(_FIRST, len(text) - _OVERLAP, _PART):
+        pause()
+        part = _shifted(split(text[start : start + _PART + _OVERLAP]), start)
+        middle = (start + _OVERLAP // 4, start + _OVERLAP * 3 // 4)
+        theirs = {
+            part.offsets[at]: at
+            for at in reversed(range(*(bisect_left(part.offsets, (edge,)) for edge in middle)))
+        }
+        for at in range(*(bisect_left(offsets, (edge,)) for edge in middle)):
+            if (same := theirs.get(offsets[at])) is not None and part.ids[same] == ids[at]:
+                ids[at:], offsets[at:] = part.ids[same:], part.offsets[same:]
+                break
+        else:
+            return split(text)
+    return Pieces(ids, offsets)
+
+
+def _shifted(pieces: Pieces, by: int) -> Pieces:
+    # One piece ends where the next starts, and sharing that number saves a quarter of the memory.
+    moved = {at: at + by for offsets in pieces.offsets for at in offsets}
+    return Pieces(pieces.ids, [(moved[start], moved[end]) for start, end in pieces.offsets])
 
 
 def open_tokenizer(folder: Path) -> Callable[[str], Pieces]:

@@ -2,6 +2,8 @@
 
 import re
 
+from twincore_guard._pacing import STRIDE, strides
+
 # For each category: English words (a * stands for any ending), then Chinese ones.
 _KEYWORDS = {
     "health": (
@@ -55,6 +57,8 @@ _KEYWORDS = {
     ),
 }
 CATEGORIES = tuple(_KEYWORDS)
+# No keyword is this long.
+_LONGEST = 64
 
 
 def _english(words: str) -> str:
@@ -70,7 +74,12 @@ _CHINESE = {word: name for name, (_, words) in _KEYWORDS.items() for word in wor
 
 
 def categories(text: str) -> set[str]:
-    found = {str(match.lastgroup) for match in _ENGLISH.finditer(text.lower())}
-    if not text.isascii():
-        found.update(name for word, name in _CHINESE.items() if word in text)
+    found: set[str] = set()
+    lowered = text.lower()
+    for start in strides(lowered):
+        end = start + STRIDE
+        matches = _ENGLISH.finditer(lowered, start, end + _LONGEST)
+        found.update(str(match.lastgroup) for match in matches if match.start() < end)
+        if not (part := lowered[start : end + _LONGEST]).isascii():
+            found.update(name for word, name in _CHINESE.items() if word in part)
     return found

@@ -14,8 +14,12 @@ _QUALIFIERS = frozenset(
     {"value", "values", "number", "old", "new", "current", "previous", "primary", "secondary"}
     | {"home", "work", "default"}
 )
-# What scanning a leaf costs beyond its own bytes, in bytes of plain text.
-_LEAF_BYTES = 32
+# A label is read with each of its values, up to this many of its last characters.
+LONGEST_LABEL = 48
+# What a leaf costs beyond its bytes, in bytes of English prose (benchmarks/guard_scaling.py).
+# A string may need a pass of the name finder. A number needs only the patterns.
+_STRING_BYTES = 64
+_NUMBER_BYTES = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,5 +89,7 @@ def leaves(content: Content) -> list[Leaf]:
 def cost(content: Content) -> int:
     """The work of scanning a content, as bytes of plain text. It runs no model."""
     return sum(
-        _LEAF_BYTES + len(str(leaf.value).encode(errors="replace")) for leaf in leaves(content)
+        len(f"{leaf.label[-LONGEST_LABEL:]}{leaf.value}".encode(errors="replace"))
+        + (_STRING_BYTES if isinstance(leaf.value, str) else _NUMBER_BYTES)
+        for leaf in leaves(content)
     )

@@ -19,8 +19,10 @@ from twincore_guard._lexicon import (
     TITLES,
     flags,
     is_han,
+    units,
 )
 from twincore_guard._names import Guess
+from twincore_guard._pacing import paced
 from twincore_guard._spans import Span, cover
 from twincore_guard._view import HIDDEN
 
@@ -76,12 +78,21 @@ _MEASURE = re.compile(
     r"|nights?|days?|hours?|minutes?|guests?|people|stars?)\b)",
     re.IGNORECASE,
 )
+_ONE_WORD = re.compile("[A-Za-z0-9]{1,40}|[\u3400-\u9fff]{2,5}")
 _ADDRESS_GAP = re.compile(r"[ ,.\n#/'()-]{0,5}")
 
 
 def decode(text: str, guesses: list[Guess], floor: float = 0.0) -> list[Span]:
     """No name starts from a word whose chance is under `floor`."""
     return [*_addresses(text, guesses, floor), *_names(text, guesses, floor)]
+
+
+def is_ruled_out(text: str, start: int, end: int) -> bool:
+    """Whether a range is one word that stays whatever its chance, so the model need not run."""
+    if not _ONE_WORD.fullmatch(text, start, end):
+        return False
+    words = (Guess(start + w.start(), start + w.end(), 1.0, 1.0) for w in units(text[start:end]))
+    return all(_threshold(text, word) > 1 for word in words)
 
 
 def leaves_doubt(guesses: list[Guess], found: list[Span]) -> bool:
@@ -100,7 +111,7 @@ def _touches(taken: bytearray, guess: Guess) -> bool:
 def _names(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
     least = max(_LEAST, floor)
     done = 0
-    for at, guess in enumerate(guesses):
+    for at, guess in paced(enumerate(guesses)):
         if at < done or guess.name < least or guess.name < _threshold(text, guess):
             continue
         first = last = at
@@ -225,13 +236,13 @@ def _is_filler(text: str, guess: Guess) -> bool:
 
 def _addresses(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
     runs: list[list[Guess]] = []
-    for guess in guesses:
+    for guess in paced(guesses):
         if guess.address >= ADDRESS_EDGE and not _MEASURE.match(text, guess.start):
             if runs and _ADDRESS_GAP.fullmatch(text, runs[-1][-1].end, guess.start):
                 runs[-1].append(guess)
             else:
                 runs.append([guess])
-    for run in runs:
+    for run in paced(runs):
         found = text[run[0].start : run[-1].end]
         sure = max(guess.address for guess in run) >= max(ADDRESS, 1.8 * floor)
         # A city or a street alone leads to nobody's door.

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twincore_guard._lexicon import FAMILY, FLAGS, FREQUENT, GIVEN, entries, flags, is_han, units
+from twincore_guard._pacing import paced
 
 LAYERS = (0, 3, 6)
 NONE, NAME_START, NAME_REST, OTHER_ENTITY, ADDRESS = CLASSES = range(5)
@@ -48,7 +49,7 @@ def describe(text: str, offsets: Sequence[tuple[int, int]]) -> tuple[list[Word],
     words: list[Word] = []
     piece = chinese_start = chinese_end = chinese_flags = 0
     count = len(offsets)
-    for match in units(text):
+    for match in paced(units(text)):
         start, end = match.span()
         while piece < count and offsets[piece][1] <= start:
             piece += 1
@@ -78,7 +79,7 @@ def describe(text: str, offsets: Sequence[tuple[int, int]]) -> tuple[list[Word],
             bits[last - 1] |= _ENDS_WORD
     if "\n" in text:
         # The tokenizer reads a line break as a space, but addresses and signatures depend on it.
-        for index, (start, end) in enumerate(offsets):
+        for index, (start, end) in paced(enumerate(offsets)):
             bits[index] |= _NEW_LINE * ("\n" in text[start:end])
     return words, bits
 

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import regex
 from presidio_analyzer import EntityRecognizer
 
-from twincore_guard._decoding import AMONG_TOKENS, HINT, NUMBER, decode, leaves_doubt
+from twincore_encoders import pause
+from twincore_guard._decoding import AMONG_TOKENS, HINT, NUMBER, decode, is_ruled_out, leaves_doubt
 from twincore_guard._fields import is_plain_key
 from twincore_guard._lexicon import COMMON, GIVEN, THING, flags
 from twincore_guard._names import NameModel
+from twincore_guard._pacing import paced
 from twincore_guard._rules import is_secret_field
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._view import HIDDEN, View
@@ -58,7 +60,7 @@ class Finder:
         return [
             Span(result.start, result.end, result.entity_type, result.score)
             for recognizer in self._recognizers
-            for result in recognizer.analyze(text, recognizer.supported_entities, None)  # type: ignore[arg-type]
+            for result in paced(recognizer.analyze(text, recognizer.supported_entities, None))  # type: ignore[arg-type]
         ]
 
     def find(
@@ -76,12 +78,16 @@ class Finder:
         elif speaker and not _is_role(text):
             rest = [Span(0, len(text), "PERSON", 0.3)] if _LETTER.search(text) else []
             spans = self._merge(whole, tokens, spans + rest)
-        elif not (speaker and _is_machine(text)) and not (key and is_plain_key(text)):
+        elif not (
+            (speaker and _is_machine(text))
+            or (key and is_plain_key(text))
+            or (not spans and _is_plain_field(whole, label, len(lead), len(text)))
+        ):
             spans = self._add_names(whole, tokens, spans, hints, len(lead))
         shift, size = len(lead), len(text)
         inside = (
             span._replace(start=max(span.start - shift, 0), end=min(span.end - shift, size))
-            for span in spans
+            for span in paced(spans)
         )
         return Found(
             tuple(span for span in inside if span.start < span.end),
@@ -113,7 +119,8 @@ class Finder:
         hidden += [
             (start, end, text[start + 1 : end].rstrip("_0123456789>")) for start, end in tokens
         ]
-        if _DIGIT.search(text) and (ids := [m.span() for m in _MACHINE_ID.finditer(text)]):
+        pause()
+        if _DIGIT.search(text) and (ids := [m.span() for m in paced(_MACHINE_ID.finditer(text))]):
             taken = cover(len(text), (span[:2] for span in hidden))
             hidden += [(start, end, "") for start, end in ids if not any(taken[start:end])]
         edits = ((a, b, HIDDEN if kind in _NAMING else NUMBER) for a, b, kind in sorted(hidden))
@@ -123,7 +130,9 @@ class Finder:
             return spans
         guesses = self._model.read(view.text)
         if not done:
-            hints.update(view.source_range(g.start, g.end)[0] for g in guesses if g.name >= HINT)
+            hints.update(
+                view.source_range(g.start, g.end)[0] for g in paced(guesses) if g.name >= HINT
+            )
         found = decode(view.text, guesses, AMONG_TOKENS if tokens or done else 0)
         if not found:
             return spans
@@ -146,7 +155,16 @@ def _hide(text: str, tokens: list[tuple[int, int]], spans: list[Span]) -> View:
 
 
 def _in_source(view: View, spans: Iterable[Span]) -> list[Span]:
-    return [Span(*view.source_range(span.start, span.end), span.type, span.score) for span in spans]
+    return [
+        Span(*view.source_range(span.start, span.end), span.type, span.score)
+        for span in paced(spans)
+    ]
+
+
+def _is_plain_field(whole: str, label: str, start: int, size: int) -> bool:
+    """A value that the dictionaries settle. A label that may be a name would be masked first."""
+    plain = is_plain_key(label.lower().replace(" ", "_")) or is_ruled_out(label, 0, len(label))
+    return plain and is_ruled_out(whole, start, start + size)
 
 
 def _is_machine(speaker: str) -> bool:

@@ -11,23 +11,23 @@ from pathlib import Path
 
 from cachetools import LRUCache
 
-from twincore_encoders import Encoder
+from twincore_encoders import Encoder, pause
 from twincore_guard._book import TokenBook
 from twincore_guard._categories import CATEGORIES, categories
-from twincore_guard._content import Content, Leaf, leaves, rewrite
+from twincore_guard._content import LONGEST_LABEL, Content, Leaf, leaves, rewrite
 from twincore_guard._errors import GuardError
 from twincore_guard._identity import identity
 from twincore_guard._known import Known
 from twincore_guard._masked import BY_THE_GUARD, Masked
 from twincore_guard._masking import Masking
 from twincore_guard._names import NameModel
+from twincore_guard._pacing import paced
 from twincore_guard._policy import MAX_TEXT_BYTES, Policy, actions_of, rules_of
 from twincore_guard._reading import AllowList, Reading
 from twincore_guard._rules import BUILT_IN
 from twincore_guard._spans import Found
 from twincore_guard._view import normalise
 
-_LONGEST_LABEL = 48
 _LONGEST_CACHED = 100
 
 
@@ -74,7 +74,7 @@ class Guard:
         """The costly step, which needs no user's book. Raises GuardError if any part fails."""
         with _failing_closed():
             parts = [leaves(content) for content in contents]
-            for leaf in (leaf for part in parts for leaf in part):
+            for leaf in paced(leaf for part in parts for leaf in part):
                 _check(leaf)
             return [self._scan(*pair) for pair in zip(contents, parts, strict=True)]
 
@@ -86,7 +86,8 @@ class Guard:
         """
         with _failing_closed():
             books = [scan._found] if book is None else [scan._found, book._known]
-            todo = iter([(r.source, r.conclude(books, self._finder.rank)) for r in scan._readings])
+            rank = self._finder.rank
+            todo = paced([(r.source, r.conclude(books, rank)) for r in paced(scan._readings)])
             masking = Masking(self._actions, book, allocate)
             content = rewrite(scan._content, lambda leaf: masking.mask(leaf, *next(todo)))
             return Masked(BY_THE_GUARD, content, masking.spans, masking.findings, scan._categories)
@@ -104,16 +105,19 @@ class Guard:
     def _scan(self, content: Content, parts: list[Leaf]) -> Scan:
         readings = [self._read(leaf) for leaf in parts]
         found, flagged = Known(), set()
-        for reading in readings:
+        for reading in paced(readings):
             flagged |= categories(reading.text)
-            for kind, value in {(s.type, reading.text[s.start : s.end]) for s in reading.spans}:
+            for kind, value in paced(
+                {(s.type, reading.text[s.start : s.end]) for s in reading.spans}
+            ):
                 found.add(kind, identity(kind, value), value)
         return Scan(content, readings, found, [name for name in CATEGORIES if name in flagged])
 
     def _read(self, leaf: Leaf) -> Reading:
+        pause()
         source = str(leaf.value)
         view = normalise(source)
-        label = normalise(leaf.label[-_LONGEST_LABEL:]).text
+        label = normalise(leaf.label[-LONGEST_LABEL:]).text
         speaker, is_key = leaf.path == ("speaker",), leaf.siblings is not None
         if leaf.path == ("text",) or len(source) > _LONGEST_CACHED:
             found = self._finder.find(view.text, label, speaker=speaker)

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_right
 
+from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
 
 _LITERAL = re.compile(r'"((?:[^"\\]++|\\.)*+)"|-?\d[\d.eE+-]*+')
@@ -14,14 +15,14 @@ _AFTER_NUMBER = re.compile(r"\s{0,40}[,}]")
 def fit(text: str, spans: list[Span]) -> list[tuple[Span, bool]]:
     """Each span as it is to be replaced, and whether its replacement needs quotes."""
     if not spans or not _is_json(text):
-        return [(span, _is_member(text, span)) for span in spans]
+        return [(span, _is_member(text, span)) for span in paced(spans)]
     literals = [
         (*match.span(match.lastindex or 0), not match.lastindex)
-        for match in _LITERAL.finditer(text)
+        for match in paced(_LITERAL.finditer(text))
     ]
     ends = [end for _, end, _ in literals]
     fitted: list[tuple[Span, bool]] = []
-    for span in spans:
+    for span in paced(spans):
         at = bisect_right(ends, span.start)
         while at < len(literals) and literals[at][0] < span.end:
             start, end, number = literals[at]

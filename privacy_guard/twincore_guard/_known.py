@@ -1,11 +1,14 @@
 """Find values that were seen before, at a cost that depends on the text alone."""
 
 import re
+from array import array
 from collections.abc import Container, Iterator
+from io import StringIO
 
 from twincore_guard._features import in_code, opens_sentence
 from twincore_guard._identity import identity, name_parts, squeeze
 from twincore_guard._lexicon import COMMON, PLACE, THING, flags, fold, is_han, units
+from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
 
 _HEAD = 2
@@ -25,19 +28,24 @@ class Letters:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.starts: dict[int, int] = {}
-        self.ends: dict[int, int] = {}
-        parts, length, done = [], 0, 0
-        for match in units(text):
+        # By position in `run`: where a word starts in the text, and where one ends. Else -1.
+        self.starts = array("i")
+        self.ends = array("i", [-1])
+        run, done = StringIO(), 0
+        for match in paced(units(text)):
             start, end = match.span()
             if start - done > _WIDEST_GAP:
-                parts.append(" ")
-                length += 1
-            parts.append(fold(match[0]))
-            self.starts[length] = start
-            length += len(parts[-1])
-            self.ends[length] = done = end
-        self.run = "".join(parts)
+                run.write(" ")
+                self.starts.append(-1)
+                self.ends.append(-1)
+            if length := run.write(fold(match[0])):
+                inner = [-1] * (length - 1)
+                self.starts.extend([start, *inner])
+                self.ends.extend([*inner, end])
+            else:
+                self.ends[-1] = end
+            done = end
+        self.run = run.getvalue()
 
 
 class Known:
@@ -72,9 +80,10 @@ class Known:
         if not self._keys:
             return
         text, run, lengths = letters.text, letters.run, self._lengths.get
-        for at, start in letters.starts.items():
+        for at, start in paced(word for word in enumerate(letters.starts) if word[1] >= 0):
             for length in lengths(run[at : at + _HEAD], ()):
-                if (end := letters.ends.get(at + length)) and not all(found[start:end]):
+                end = letters.ends[at + length] if at + length <= len(run) else -1
+                if end > 0 and not all(found[start:end]):
                     for kind in sorted(self._kinds.get(run[at : at + length], ())):
                         if span := self._confirm(text, Span(start, end, kind, _SCORE), hints):
                             yield span

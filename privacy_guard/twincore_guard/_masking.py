@@ -7,6 +7,7 @@ from twincore_guard import _json
 from twincore_guard._book import TokenBook
 from twincore_guard._content import Leaf, step
 from twincore_guard._masked import Finding
+from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
 
 
@@ -32,7 +33,7 @@ class Masking:
         parts: list[str] = []
         records: list[dict[str, Any]] = []
         done = length = 0
-        for (start, end, kind, _), quoted in _json.fit(source, spans):
+        for (start, end, kind, _), quoted in paced(_json.fit(source, spans)):
             action = self._actions[kind]
             action = "redact" if action == "token" and self._book is None else action
             findings.append(Finding(field, start, end, kind, action))
@@ -48,7 +49,7 @@ class Masking:
         if leaf.siblings is not None:
             masked = self._distinct(masked, leaf.siblings, records)
             path, part = [*path, step(masked)], "key"
-        self.spans += ({"path": path, "of": part, **record} for record in records)
+        self.spans += ({"path": path, "of": part, **record} for record in paced(records))
         return leaf.value if is_number and not spans else masked
 
     def _token(self, kind: str, action: str, value: str, in_text: bool) -> tuple[str, int | None]:

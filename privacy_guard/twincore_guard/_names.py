@@ -1,14 +1,16 @@
 """Run the name finder: a small network on the encoder's lower layers."""
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from twincore_encoders import Encoder, open_graph
+from twincore_encoders import Encoder, open_graph, pause
 from twincore_guard import _features as features
 from twincore_guard._errors import GuardError
 from twincore_guard._lexicon import MODEL_FOLDER, entries, rare_entries
+from twincore_guard._pacing import paced
 
 _WINDOW = 126
 # Pieces at a window's edge lack context, so the next window answers for them.
@@ -38,7 +40,8 @@ class NameModel:
         words, bits = features.describe(text, offsets)
         if not words:
             return []
-        name, address = [], []
+        del offsets
+        name, address = array("d"), array("d")
         for piece in self._chances(ids, bits):
             name.append(piece[features.NAME_START] + piece[features.NAME_REST])
             address.append(piece[features.ADDRESS])
@@ -46,7 +49,7 @@ class NameModel:
             Guess(start, end, name[first], address[first])
             if last - first == 1
             else Guess(start, end, _mean(name[first:last]), _mean(address[first:last]))
-            for start, end, first, last in words
+            for start, end, first, last in paced(_drain(words))
         ]
 
     def _chances(self, ids: list[int], bits: list[int]) -> Iterator[list[float]]:
@@ -56,11 +59,19 @@ class NameModel:
             end = min(start + _WINDOW, len(ids))
             states = self._encoder.states(ids[start:end], features.LAYERS)
             inputs = np.concatenate([states, features.unpack(bits[start:end])], axis=1)
+            pause()
             chances = self._graph.run(["chances"], {"x": inputs})[0].tolist()
             sure = end if end == len(ids) else end - _MARGIN
             yield from chances[done - start : sure - start]
             done = sure
 
 
-def _mean(values: list[float]) -> float:
+def _drain(words: list[features.Word]) -> Iterator[features.Word]:
+    """Each word is freed as its guess is made, which halves the peak for a long text."""
+    words.reverse()
+    while words:
+        yield words.pop()
+
+
+def _mean(values: Sequence[float]) -> float:
     return sum(values) / len(values)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from twincore_guard._known import Known, Letters
+from twincore_guard._pacing import paced
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._view import View, normalise
 
@@ -48,7 +49,7 @@ class Reading:
             taken = cover(len(self.text), self._found.tokens)
             spans = carve(self.text, join(spans + known), rank, taken)
         placed: list[Span] = []
-        for span in self._whole_names(spans):
+        for span in paced(self._whole_names(spans)):
             start, end = self._view.source_range(span.start, span.end)
             # One character of the source can unfold into several, and two spans may share it.
             start = max(start, placed[-1].end if placed else 0)
@@ -59,7 +60,7 @@ class Reading:
     def _whole_names(self, spans: list[Span]) -> list[Span]:
         """Unite a first name that was known with a surname that was found."""
         whole: list[Span] = []
-        for span in spans:
+        for span in paced(spans):
             last = whole[-1] if whole else None
             both = last and last.type == span.type == "PERSON" and last.score != span.score
             if last and both and self.text[last.end : span.start] in (" ", "-"):

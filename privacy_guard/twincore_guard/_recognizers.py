@@ -13,6 +13,7 @@ from typing import Any
 import regex
 from presidio_analyzer import EntityRecognizer, PatternRecognizer, RecognizerResult
 
+from twincore_encoders import pause
 from twincore_guard._errors import GuardError, PolicyError
 from twincore_guard._rules import Rule, RuleSet, allowance
 
@@ -53,6 +54,7 @@ class Supervised(EntityRecognizer):
     def analyze(
         self, text: str, entities: list[str], nlp_artifacts: Any = None
     ) -> list[RecognizerResult]:
+        pause()
         answer: Future[list[RecognizerResult]] = Future()
 
         def run() -> None:

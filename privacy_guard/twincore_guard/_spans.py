@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import regex
 
+from twincore_guard._pacing import paced
+
 _FREE = regex.compile(b"\0+")
 _CORE = regex.compile(r"\w(?:.*\w)?", regex.DOTALL)
 
@@ -29,7 +31,7 @@ class Found(NamedTuple):
 def join(spans: Iterable[Span]) -> list[Span]:
     """Unite the overlapping spans of each type."""
     joined: list[Span] = []
-    for span in sorted(spans, key=lambda span: (span.type, span.start)):
+    for span in paced(sorted(spans, key=lambda span: (span.type, span.start))):
         last = joined[-1] if joined else None
         if last and last.type == span.type and span.start < last.end:
             end, score = max(last.end, span.end), max(last.score, span.score)
@@ -47,7 +49,7 @@ def carve(
     A span that loses part of its range keeps the rest, so an overlap never uncovers anything.
     """
     won: list[Span] = []
-    for span in sorted(spans, key=rank, reverse=True):
+    for span in paced(sorted(spans, key=rank, reverse=True)):
         for free in _FREE.finditer(bytes(taken[span.start : span.end]), concurrent=False):
             start, end = span.start + free.start(), span.start + free.end()
             if (start, end) != span[:2]:
@@ -63,6 +65,6 @@ def carve(
 def cover(length: int, ranges: Iterable[tuple[int, int]]) -> bytearray:
     """One byte a character, set within the ranges."""
     taken = bytearray(length)
-    for start, end in ranges:
+    for start, end in paced(ranges):
         taken[start:end] = b"\1" * (end - start)
     return taken

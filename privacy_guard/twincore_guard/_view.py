@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import regex
 
+from twincore_guard._pacing import STRIDE, paced, strides
+
 # Stands for anything already masked, so that neither a token's type nor its number sways a reader.
 HIDDEN = "■"
 
@@ -17,6 +19,8 @@ _ODD = (
     r"\\u[dD][89abAB]\p{AHex}{2}\\u[dD][c-fC-F]\p{AHex}{2}|\\u\p{AHex}{4}|%40|&#64;"
     r"|\p{Latin}[\u0300-\u036f]{1,4}|[^\x20-\x7e\n\u4e00-\u9fff]"
 )
+# An escaped surrogate pair.
+_LONGEST_ODD = 12
 _IN_PROSE = regex.compile(_ODD)
 _IN_JSON = regex.compile(rf'\\[nrtbf"\\/]|{_ODD}')
 _LOOKS_LIKE_JSON = regex.compile(r'"\s{0,40}[:\]}]|\A\s*+["\[{]')
@@ -44,7 +48,7 @@ class View:
         self._starts: list[int] = []
         self._moves: list[tuple[int, int, int]] = []
         done = shift = 0
-        for start, end, replacement in edits:
+        for start, end, replacement in paced(edits):
             parts += source[done:start], replacement
             done = end
             if len(replacement) != end - start:
@@ -77,7 +81,7 @@ def _plain_edits(text: str) -> Iterator[Edit]:
         return
     # Outside JSON a backslash is more often a Windows path, as in C:\Users\nora.
     escaped = "\\" in text and _LOOKS_LIKE_JSON.search(text)
-    for match in (_IN_JSON if escaped else _IN_PROSE).finditer(text, concurrent=False):
+    for match in paced(_odd_matches(_IN_JSON if escaped else _IN_PROSE, text)):
         start, end = match.span()
         if match[0] in "—―":
             between_digits = text[max(start - 2, 0) : start].strip()[-1:].isdigit()
@@ -86,6 +90,16 @@ def _plain_edits(text: str) -> Iterator[Edit]:
             plain = _plain(match[0])
         if plain != match[0]:
             yield start, end, plain
+
+
+def _odd_matches(odd: regex.Pattern[str], text: str) -> Iterator[regex.Match[str]]:
+    done = 0
+    for start in strides(text):
+        end = start + STRIDE
+        for match in odd.finditer(text, max(start, done), end + _LONGEST_ODD, concurrent=False):
+            if match.start() < end:
+                done = match.end()
+                yield match
 
 
 @lru_cache(maxsize=4096)

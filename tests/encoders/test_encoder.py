@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import twincore_encoders
-from twincore_encoders import EncoderError
+from twincore_encoders import EncoderError, _encoder, _source, pause, pausing
 
 
 @pytest.fixture(scope="module")
@@ -63,3 +63,40 @@ def test_a_model_that_cannot_be_used_is_named_and_leaves_nothing(tmp_path, monke
     with pytest.raises(EncoderError, match="only BERT"):
         twincore_encoders.load(str(tmp_path))
     assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
+
+
+def test_the_model_pauses_at_each_layer_and_only_inside_the_block(encoder):
+    pauses = []
+    with pausing(lambda: pauses.append(1)):
+        encoder.embed(["The train leaves at six"])
+    seen = len(pauses)
+    pause()
+    assert len(pauses) == seen >= 12
+
+
+def test_a_folder_that_cannot_be_cut_into_layers_gives_the_same_numbers(
+    encoder, tmp_path, monkeypatch
+):
+    for path in _source.converted(twincore_encoders.DEFAULT_MODEL).iterdir():
+        if path.is_file():
+            (tmp_path / path.name).symlink_to(path)
+
+    def read_only(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(_source, "_cut", read_only)
+    halves = _encoder.Encoder(tmp_path)
+    texts = ["我对花生过敏", "The garden needs water. " * 20]
+    ids = encoder.pieces(texts[0]).ids
+    assert np.array_equal(halves.embed(texts), encoder.embed(texts))
+    assert np.array_equal(halves.states(ids, [0, 3, 6]), encoder.states(ids, [0, 3, 6]))
+
+
+@pytest.mark.parametrize("unit", ["The garden needs water. ", "周五去苏州取相机。", "a", " "])
+def test_a_long_text_is_split_in_parts_as_it_is_whole(encoder, unit):
+    text = unit * (20_000 // len(unit))
+    pauses = []
+    with pausing(lambda: pauses.append(1)):
+        pieces = encoder.pieces(text)
+    assert pieces == encoder._split(text)
+    assert len(pauses) > (5 if len(unit) > 1 else 1)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from twincore.cores.contract import Point, Scope
 from twincore.ranking._secrecy import hash_terms, rotate
 from twincore.ranking._terms import PLACEHOLDER, readable, terms
+from twincore_encoders import pause
 
 if TYPE_CHECKING:
     from twincore_encoders import Encoder
@@ -42,17 +43,22 @@ def encode(encoder: Encoder, memories: Sequence[Masked]) -> list[Encoded]:
     encoded = []
     for memory in memories:
         parts = passages(encoder, memory.text)
-        vectors = encoder.embed([readable(part) for part in parts])
-        encoded.append(Encoded(vectors, [_weigh(terms(part)) for part in parts]))
+        vectors = np.empty((len(parts), encoder.dimension), np.float32)
+        weights = []
+        for row, part in enumerate(parts):
+            vectors[row] = encoder.embed([readable(part)])[0]
+            weights.append(_weigh(terms(part)))
+        encoded.append(Encoded(vectors, weights))
     return encoded
 
 
 def points(scope: Scope, memory: str, version: int, encoded: Encoded) -> list[Point]:
-    vectors = rotate(scope.secret, encoded.vectors)
     made = []
     for passage, weights in enumerate(encoded.terms):
+        pause()
+        vector = rotate(scope.secret, encoded.vectors[passage])
         hashed = dict(zip(hash_terms(scope.secret, weights), weights.values(), strict=True))
-        made.append(Point(scope.id, memory, version, passage, vectors[passage], hashed))
+        made.append(Point(scope.id, memory, version, passage, vector, hashed))
     return made
 
 
@@ -61,11 +67,12 @@ def passages(encoder: Encoder, text: str) -> list[str]:
     starts = [start for start, _ in encoder.passages(text)[1:]]
     if not starts:
         return [text]
-    inside = {
-        at: match.end()
-        for match in PLACEHOLDER.finditer(text)
-        for at in range(match.start() + 1, match.end())
-    }
+    cuts, inside = set(starts), dict[int, int]()
+    for match in PLACEHOLDER.finditer(text):
+        pause()
+        inside |= dict.fromkeys(
+            cuts.intersection(range(match.start() + 1, match.end())), match.end()
+        )
     bounds = sorted({0, len(text), *(inside.get(start, start) for start in starts)})
     return [text[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]  # noqa: RUF007
 

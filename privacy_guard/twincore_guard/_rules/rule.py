@@ -8,10 +8,13 @@ from functools import cached_property
 
 import regex
 
+from twincore_encoders import pause
+from twincore_guard._pacing import STRIDE, strides
 from twincore_guard._spans import Span
 
 # Under contention, taking the interpreter lock back costs more than a short search does.
 _LONG_TEXT = 2000
+_LONGEST_NEED = 100
 _SECONDS = 3.0
 _SECONDS_PER_CHARACTER = 1e-4
 
@@ -43,6 +46,12 @@ class Rule:
             return regex.compile(self.pattern)
         return regex.compile(self.pattern.replace(r"\b", r"(?a:\b)"), regex.IGNORECASE)
 
+    @cached_property
+    def within_stride(self) -> regex.Pattern[str]:
+        """Matches where `compiled` would be found starting within a stride, however far it ends."""
+        skip = rf"(?s:.{{0,{STRIDE - 1}}}?)\K"
+        return regex.compile(f"{skip}(?:{self.compiled.pattern})", regex.IGNORECASE)
+
 
 class RuleSet:
     def __init__(self, rules: Iterable[Rule]) -> None:
@@ -56,7 +65,7 @@ class RuleSet:
         for rule in self._rules:
             for need in rule.needs:
                 if need not in present:
-                    present[need] = self._needs[need].search(lowered) is not None
+                    present[need] = _occurs(self._needs[need], lowered)
                 if not present[need]:
                     break
             else:
@@ -68,14 +77,32 @@ def allowance(text: str) -> float:
     return _SECONDS + _SECONDS_PER_CHARACTER * len(text)
 
 
+def _occurs(need: re.Pattern[str], text: str) -> bool:
+    if len(text) <= STRIDE:
+        return need.search(text) is not None
+    return any(need.search(text, at, at + STRIDE + _LONGEST_NEED) for at in strides(text))
+
+
 def _search(rule: Rule, text: str) -> Iterator[Span]:
     group = "v" if "v" in rule.compiled.groupindex and not rule.verbatim else 0
     deadline = time.thread_time() + allowance(text)
     concurrent = rule.verbatim or len(text) > _LONG_TEXT
+    # An operator's pattern may hold flags and anchors that a prefix would change.
+    whole = rule.verbatim or len(text) <= STRIDE
+    search = rule.compiled.search if whole else rule.within_stride.match
     at = 0
-    while at < len(text) and (
-        match := rule.compiled.search(text, at, concurrent=concurrent, timeout=allowance(text))
-    ):
+    while at < len(text):
+        if time.thread_time() > deadline:
+            raise TimeoutError
+        if concurrent:
+            # What the callback spends is not the pattern's time.
+            deadline -= time.thread_time()
+            pause()
+            deadline += time.thread_time()
+        match = search(text, at, concurrent=concurrent, timeout=allowance(text))
+        if match is None:
+            at = len(text) if whole else at + STRIDE
+            continue
         start, end = match.span(group)
         verdict = rule.check(match) if rule.check else True
         if verdict is not True:
@@ -84,5 +111,3 @@ def _search(rule: Rule, text: str) -> Iterator[Span]:
             yield Span(start, end, rule.type, rule.score)
         # A rejected match may overlap a good one, as a year does just before a card number.
         at = max(end if end > start else 0, match.start() + 1)
-        if time.thread_time() > deadline:
-            raise TimeoutError
