@@ -143,7 +143,10 @@ def main() -> int:
     if options.show:
         print(context.text, end="\n\n")
     full, saved = "\n".join(history), []
-    counters = {"estimate": tokens.count, options.tokenizer: lambda t: len(model.encode(t).ids)}
+    counters: dict[str, Callable[[str], int]] = {
+        "estimate": tokens.count,
+        options.tokenizer: lambda text: len(model.encode(text).ids),
+    }
     for name, count in counters.items():
         whole, kept, unbounded = count(full), count(context.text), count(roomy.text)
         saved.append(1 - kept / whole)
