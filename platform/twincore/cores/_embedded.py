@@ -23,9 +23,6 @@ from twincore.cores.pacing import give_way, paced
 
 T = TypeVar("T")
 
-# An engine holds the GIL while it works, so a long put goes in steps of a few milliseconds.
-_POINTS_A_STEP = 64
-
 
 @dataclass
 class _Slot:
@@ -44,6 +41,9 @@ class _Slot:
 
 class EmbeddedCore(ABC):
     """Implements `Core`. Shards are created on first write and opened on first use."""
+
+    # An engine holds the GIL while it works, so a long put goes in steps of a few milliseconds.
+    _points_a_step = 16
 
     @abstractmethod
     def _shard_name(self, scope: str) -> str: ...
@@ -97,7 +97,7 @@ class EmbeddedCore(ABC):
 
     def put(self, points: Sequence[Point]) -> None:
         by_scope: defaultdict[str, list[Point]] = defaultdict(list)
-        for page in paced(points, _POINTS_A_STEP):
+        for page in paced(points, self._points_a_step):
             _checks.points(page, self._state.dimension)
             for point in page:
                 by_scope[point.scope].append(point)
@@ -105,7 +105,7 @@ class EmbeddedCore(ABC):
             _checks.room(self._root, len(points), self._state.dimension)
             for scope, group in by_scope.items():
                 slot, replaced = self._slot(scope), set[int]()
-                for page in paced(group, _POINTS_A_STEP):
+                for page in paced(group, self._points_a_step):
                     keys = {point.key for point in page} - replaced
                     replaced |= keys
                     with slot.changing, slot.engine:

@@ -13,6 +13,9 @@ from twincore.cores._shard import Shard
 class MilvusCore(EmbeddedCore):
     """Each tenant has a database of its own."""
 
+    # A step that begins a memory scans every row for its old points, so steps are fewer.
+    _points_a_step = 64
+
     def _shard_name(self, scope: str) -> str:
         return hashlib.sha256(scope.encode()).hexdigest()[:32]
 

@@ -46,7 +46,8 @@ _CURRENT = sa.select(memories).where(
         standings.c.subject == memories.c.owner, standings.c.erased_entry.is_not(None)
     ),
 )
-_PASSAGES_A_STEP = 16
+# Hashing their terms holds the GIL for a millisecond or two.
+_PASSAGES_A_STEP = 4
 # A memory with more points than this is put alone, so that only its own owner waits for it.
 _POINTS_A_BATCH = 256
 
