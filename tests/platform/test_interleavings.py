@@ -1,0 +1,62 @@
+"""Operations race under a scheduler that switches threads at each commit and lock.
+
+To make a failing run again, give the plan that it prints to `Bench.race`.
+"""
+
+import pytest
+from support.interleaving import plans, scheduler
+from support.interleaving.operations import OPERATIONS
+from support.interleaving.plans import Interleaving
+from support.interleaving.runs import Bench
+
+SEED = 0
+COMMON = [name for name, operation in OPERATIONS.items() if operation.weight >= 1]
+
+
+@pytest.fixture(scope="module", params=["embedded", "server"])
+def bench(request, tmp_path_factory):
+    cluster = request.getfixturevalue("cluster") if request.param == "server" else None
+    with Bench(tmp_path_factory.mktemp("races"), cluster, restore_every=4) as opened:
+        yield opened
+
+
+def assert_clean(bench, chosen):
+    failed = [str(run) for run in map(bench.race, chosen) if run.problems]
+    assert not failed, "\n".join(failed)
+
+
+def test_the_model_holds_when_an_operation_stops_between_two_stores(bench):
+    if bench.is_server:  # where a run costs several times as much
+        leaders, partners = ("write", "failed first write"), ("read", "erase", "hold", "sweep")
+        chosen = plans.at_boundaries(bench, SEED, leaders, partners=partners)
+    else:
+        chosen = plans.at_boundaries(bench, SEED, COMMON, partners=COMMON)
+    assert_clean(bench, chosen)
+
+
+def test_the_model_holds_under_random_preemptions(bench):
+    names = [name for name in OPERATIONS if name not in COMMON or not bench.is_server]
+    assert_clean(bench, plans.one_for_each(SEED, names))
+
+
+@pytest.mark.parametrize("bench", ["embedded"], indirect=True)
+def test_a_seed_gives_one_schedule(bench):
+    first, second, other = (
+        bench.race(Interleaving(("write", "restrict", "read"), True, seed)).steps
+        for seed in (1, 1, 2)
+    )
+    assert first == second != other
+
+
+def test_a_deadlock_is_reported_with_who_waits():
+    one, other = scheduler.Lock(), scheduler.Lock()
+
+    def take(first, second):
+        with first:
+            scheduler.point("between")
+            with second:
+                pass
+
+    race = scheduler.Race(lambda _, label: label == "between")
+    race.run([lambda: take(one, other), lambda: take(other, one)])
+    assert race.failure.startswith("deadlock: thread 0 waits for lock")

@@ -1,0 +1,232 @@
+"""The operations that are raced and failed. A new feature adds its own to the tables below."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.deployment import Deployment
+from support.interleaving import internals, storage
+from support.interleaving.internals import routes
+from support.interleaving.model import History
+from support.tables import table_with
+
+REVEALED = {"reveal": True, "purpose": "test"}
+_WRITE_REFUSALS = ("erased", "restricted")
+
+
+@dataclass
+class Actor:
+    """One operation's part in a run. All of a run's actors concern the same user."""
+
+    name: str
+    site: Deployment
+    history: History
+    user: str
+    folder: Path
+    # The id of the memory that a known user starts with.
+    memory: str | None = None
+    # Whatever the operation's `prepare` returned.
+    prepared: object = None
+
+    def text(self, slot):
+        """With a value of its own and one that it shares, so that vault rows are contended."""
+        return f"Mail {slot}.{self.name}@example.com or desk@example.com"
+
+
+def remember(actor, slot, text=None):
+    text = text or actor.text(slot)
+    with actor.history.call("write", {slot: text}, _WRITE_REFUSALS) as call:
+        call.answer = actor.site.memory.remember(text, user_id=actor.user)
+        call.entry = call.answer.audit[0]
+    return call.answer and call.answer.id
+
+
+def write(actor):
+    remember(actor, actor.name)
+
+
+def retried_write(actor):
+    remember(actor, f"{actor.name}.again")
+
+
+def batch(actor, refusals=(), **fields):
+    texts = {slot: actor.text(slot) for slot in (f"{actor.name}.a", f"{actor.name}.b")}
+    items = [{"text": text, "user_id": actor.user, **fields} for text in texts.values()]
+    with actor.history.call("write", texts, (*_WRITE_REFUSALS, *refusals)) as call:
+        call.entry = actor.site.memory.remember_many(items)[0].audit[0]
+    return call
+
+
+def failed_write(actor):
+    if batch(actor, ["path_taken"], path=["one"]).outcome == "done":
+        actor.history.report("wrong", "two memories were stored on one path")
+
+
+def interrupted_write(actor):
+    """Leaves rows in the key store that the ledger never heard of."""
+    before, actor.history.storage_fails = actor.history.storage_fails, True
+    outage = storage.Outage(lambda _, step: step.label == "ledger INSERT entries", lasting=True)
+    with outage.armed():
+        remember(actor, f"{actor.name}.cut")
+    actor.history.storage_fails = before
+
+
+def set_state(actor):
+    text = actor.text("state")
+    with actor.history.call("write", {f"state.{actor.name}": text}, _WRITE_REFUSALS):
+        actor.site.memory.set_state({actor.name: text}, user_id=actor.user, session_id="one")
+
+
+def set_block(actor):
+    text = actor.text("block")
+    with actor.history.call("write", {"block": text}, _WRITE_REFUSALS):
+        actor.site.memory.set_block("notes", text, user_id=actor.user)
+
+
+def update(actor):
+    text = actor.text("first")
+    with actor.history.call("update", {"first": text}, ("not_found", "erased")):
+        actor.site.memory.update(actor.memory, text)
+
+
+def delete(actor, slot="first", memory=None):
+    with actor.history.call("delete", {slot: None}, ("not_found", "held", "erased")):
+        actor.site.memory.delete(memory or actor.memory)
+
+
+def write_and_delete(actor):
+    slot = f"{actor.name}.gone"
+    if memory := remember(actor, slot):
+        delete(actor, slot, memory)
+
+
+def read(actor):
+    with actor.history.call("read") as call:
+        call.answer = actor.site.texts(actor.user, **REVEALED)
+
+
+def recall(actor):
+    with actor.history.call("search") as call:
+        hits = actor.site.memory.recall("mail", user_id=actor.user, **REVEALED)
+        call.answer = [hit.text for hit in hits]
+
+
+def export(actor):
+    with actor.history.call("read") as call:
+        document = actor.site.memory.export(actor.user) or {"memories": []}
+        call.answer = [memory["text"] for memory in document["memories"]]
+
+
+def hold(actor):
+    with actor.history.call("hold", refusals=["unknown_user"]) as call:
+        call.answer = actor.site.call(routes.HOLD, user_id=actor.user, reason="a dispute")
+    return call.answer and call.answer.id
+
+
+def hold_and_erase(actor):
+    held = hold(actor)
+    erase(actor)
+    return held
+
+
+def release(actor):
+    with actor.history.call("release") as call:
+        call.answer = actor.prepared
+        actor.site.call(routes.RELEASE, id=actor.prepared)
+
+
+def restrict(actor):
+    with actor.history.call("restrict") as call:
+        call.answer = actor.site.request("restriction", actor.user)
+        call.entry = actor.site.size()
+
+
+def withdraw(actor):
+    with actor.history.call("withdraw", refusals=["erased"]):
+        actor.site.request("withdrawal", actor.user, purpose="marketing")
+
+
+def erase(actor):
+    with actor.history.call("erase") as call:
+        call.answer = actor.site.request("erasure", actor.user)
+
+
+def job(name):
+    def run(actor):
+        with actor.history.call("job"):
+            internals.run_job(actor.site, name)
+
+    return run
+
+
+def propose(actor):
+    site = actor.site
+    rule = f"{{id: added-{site.size()}, when: {{purpose: unused}}, refuse: Not this.}}"
+    proposal = site.call(routes.PROPOSE, table=table_with(rule), reason="a test")
+    site.call(routes.APPROVE, site.key("reviewer", name=f"reviewer-{site.size()}"), id=proposal.id)
+    return proposal.id
+
+
+def activate(actor):
+    with actor.history.call("activate", refusals=["proposal_outdated"]):
+        actor.site.call(routes.ACTIVATE, id=actor.prepared)
+
+
+def back_up(actor):
+    with actor.history.call("backup") as call:
+        call.answer = data, keys = [actor.folder / f"{actor.name}-{n}" for n in ("data", "keys")]
+        actor.site.call(routes.BACKUP, data=str(data), keys=str(keys))
+
+
+@dataclass(frozen=True)
+class Operation:
+    act: Callable[[Actor], object]
+    # Whether it needs a user who is "known", with one memory, or one who is "new".
+    user: str | None = None
+    # Runs alone, before any operation acts.
+    prepare: Callable[[Actor], object] | None = None
+    # What the caller does next if the operation failed. It runs alone, after the jobs.
+    retry: Callable[[Actor], object] | None = None
+    # How often it is drawn. The slow ones have less.
+    weight: float = 1
+
+
+OPERATIONS = {
+    "write": Operation(write, "known", retry=retried_write),
+    "first write": Operation(write, "new", retry=retried_write),
+    "batch": Operation(batch, retry=retried_write, weight=0.5),
+    "failed write": Operation(failed_write, "known"),
+    "failed first write": Operation(failed_write, "new", retry=retried_write),
+    "state": Operation(set_state),
+    "block": Operation(set_block, weight=0.5),
+    "update": Operation(update, "known"),
+    "delete": Operation(delete, "known"),
+    "read": Operation(read),
+    "recall": Operation(recall),
+    "export": Operation(export),
+    "hold": Operation(hold),
+    "release": Operation(release, "known", prepare=hold, weight=0.5),
+    "release that erases": Operation(release, "known", prepare=hold_and_erase, weight=0.5),
+    "restrict": Operation(restrict),
+    "withdraw": Operation(withdraw, weight=0.5),
+    "erase": Operation(erase, retry=erase, weight=2),
+    "sweep": Operation(job("orphans"), prepare=interrupted_write),
+    "purge": Operation(job("purge"), "known", prepare=write_and_delete),
+    "activate": Operation(activate, prepare=propose, weight=0.1),
+    "backup": Operation(back_up, weight=0.2),
+}
+
+# Those whose storage operations are failed in turn.
+FAULTED = ("write", "first write", "erase", "purge")
+# The long run fails these as well.
+ALSO_FAULTED = ("batch", "failed first write", "update", "delete", "state", "hold", "sweep")
+
+# How to read each family of slots at the end. Any other slot is a memory.
+RECORDS = {
+    "state": lambda site, user: [
+        text
+        for snapshot in site.memory.state(user_id=user, session_id="one", **REVEALED)
+        for text in snapshot.variables.values()
+    ],
+    "block": lambda site, user: [one.text for one in site.memory.blocks(user_id=user, **REVEALED)],
+}
