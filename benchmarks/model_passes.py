@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from twincore.parallel import CORES
+from twincore.machine import CORES
 
 
 class Passes:

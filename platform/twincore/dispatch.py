@@ -1,11 +1,16 @@
 """The one door to the service. HTTP, the CLI and the library all come through `call`."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
+
+from pydantic_core import to_json
 
 from twincore import metrics
 from twincore.access import keys
+from twincore.access.arrival import Arrival
 from twincore.access.caller import Caller, Refusal, forbid
+from twincore.admission import Abandoned, Ticket
 from twincore.context import assemble, blocks, checkpoints, state, steps
 from twincore.cores.contract import CoreError
 from twincore.errors import Conflict, Unavailable
@@ -25,6 +30,8 @@ from twincore_audit import AuditError, Tampered
 from twincore_guard import GuardError
 
 _ATTEMPTS = 20
+# Checkpoints are sealed and not scanned, which takes far less than this share of the time.
+_SEALING_IS_FASTER = 32
 
 HANDLERS: dict[Route[Any, Any], Callable[[Service, Caller, Any], Any]] = {
     routes.WRITE: write.write_one,
@@ -94,8 +101,8 @@ HANDLERS: dict[Route[Any, Any], Callable[[Service, Caller, Any], Any]] = {
 def call(service: Service, caller: Caller, route: Route[Asked, Given], payload: object) -> Given:
     """Carry out one request, or raise a `TwincoreError`."""
     try:
-        with metrics.request(route.name):
-            answer: Given = _call(service, caller, route, payload)
+        with metrics.request(route.name), service.admission.request(caller.key) as ticket:
+            answer: Given = _call(service, caller, route, payload, ticket)
             return answer
     except Tampered as error:
         message = f"Stored data failed a check ({error}). Run `twincore audit verify`."
@@ -108,7 +115,14 @@ def call(service: Service, caller: Caller, route: Route[Asked, Given], payload: 
         raise Unavailable(f"A core failed: {error}", code="core_failed") from None
 
 
-def _call(service: Service, caller: Caller, route: Route[Any, Any], payload: object) -> Any:
+def cost_of(route: Route[Any, Any], size: int) -> int:
+    """What a request of `size` bytes counts for, until the guard has seen its content."""
+    return size // _SEALING_IS_FASTER if route is routes.PUT_CHECKPOINTS else size
+
+
+def _call(
+    service: Service, caller: Caller, route: Route[Any, Any], payload: object, ticket: Ticket
+) -> Any:
     rate = caller.rate_per_minute or service.settings.rate_per_minute
     if caller.key and rate:
         service.limits.spend(caller.key, rate, service.clock().timestamp())
@@ -116,19 +130,40 @@ def _call(service: Service, caller: Caller, route: Route[Any, Any], payload: obj
     try:
         _authorize(service, caller, route)
         request = parse(route.request, payload)
-        for _ in range(_ATTEMPTS):
-            try:
-                service.refresh()
-                return HANDLERS[route](service, caller, request)
-            except Stale:
-                erasure.finish_shreds(service)
-                if caller.key:
-                    keys.require_active(service, caller.key)
-        raise Conflict("The data kept changing under this request. Try again.", code="contended")
+        if route in routes.QUEUED:
+            ticket.charge(cost_of(route, len(to_json(request.model_dump(exclude_unset=True)))))
+        with ExitStack() as stack:
+            service.refresh()
+            arrival = Arrival(service, caller, request, stack) if route in routes.STORING else None
+            if ticket.client:
+                ticket.client.on_arrival()
+            ticket.wait_to_run()
+            return _attempt(service, caller, route, request, arrival)
     except Refusal as refusal:
         error = refusal.error
         _log_refusal(service, caller, route, refusal, getattr(request, "user_id", None))
+    except Abandoned:
+        # A client that has gone reads no answer, so this is its code only in the metrics.
+        stopping = service.admission.stopping
+        message = "The server is stopping, and did not carry this request out. Send it again."
+        error = Unavailable(message, code="stopping" if stopping else "abandoned")
     raise error
+
+
+def _attempt(
+    service: Service, caller: Caller, route: Route[Any, Any], request: Any, arrival: Arrival | None
+) -> Any:
+    for _ in range(_ATTEMPTS):
+        try:
+            return HANDLERS[route](service, arrival.caller if arrival else caller, request)
+        except Stale:
+            service.refresh()
+            erasure.finish_shreds(service)
+            if arrival:
+                arrival.require_unerased()
+            if caller.key:
+                keys.require_active(service, caller.key)
+    raise Conflict("The data kept changing under this request. Try again.", code="contended")
 
 
 def _authorize(service: Service, caller: Caller, route: Route[Any, Any]) -> None:
@@ -161,5 +196,5 @@ def _log_refusal(
 
     try:
         service.record(lambda commit: work(commit, owner))
-    except Stale:  # the subject has just been erased
+    except Stale:  # the subject has just been erased, or this was its first write
         service.record(lambda commit: work(commit, None))

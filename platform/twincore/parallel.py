@@ -1,21 +1,30 @@
 """Spread model work over the machine's cores. The models let go of the GIL while they run."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
+
+from twincore import admission
+from twincore.machine import CORES
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SHARE = 4
 
 
 def spread(work: Callable[[Sequence[T]], Sequence[R]], items: Sequence[T]) -> list[R]:
-    """`work(items)`, done in shares. Each call has its own threads, so none queues behind it."""
+    """`work(items)`, done in shares, each of which waits for its turn at the models."""
+
+    def in_turn(share: Sequence[T]) -> Sequence[R]:
+        with admission.model_turn():
+            return work(share)
+
     if len(items) <= _SHARE or CORES == 1:
-        return list(work(items))
+        return list(in_turn(items))
     shares = [items[start : start + _SHARE] for start in range(0, len(items), _SHARE)]
+    context = copy_context()
     with ThreadPoolExecutor(CORES, "twincore-model") as pool:
-        return [result for share in pool.map(work, shares) for result in share]
+        done = pool.map(lambda share: context.copy().run(in_turn, share), shares)
+        return [result for share in done for result in share]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
+from twincore.clock import Clock, system_clock
 from twincore.cores.contract import CoreError
 from twincore.errors import SetupError
 from twincore.jobs import eviction, schedule
 from twincore.memory.feed import Progress
-from twincore.service import Service, system_clock
+from twincore.service import Service
 from twincore.settings import Settings
 from twincore.storage import directory, server_store, staging
-from twincore.storage.recorder import Clock
 from twincore.storage.store import Store
 from twincore.subjects import erasure
 from twincore.upkeep import freshness
@@ -92,6 +92,8 @@ class Runtime:
         self._stack.callback(schedule.Scheduler(self.service, jobs).stop)
 
     def close(self) -> None:
+        """The directory stays locked until no request is running."""
+        self._stack.callback(self.service.admission.drain)
         self._stack.close()
 
     def __enter__(self) -> Self:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import twincore_routing
@@ -11,6 +10,9 @@ from twincore import metrics
 from twincore.access import actors
 from twincore.access.caller import Caller
 from twincore.access.limits import Limits, SharedLimits
+from twincore.admission import Admission
+from twincore.clock import Clock as Clock
+from twincore.clock import system_clock as system_clock
 from twincore.errors import NotFound, SetupError
 from twincore.memory.feed import Progress
 from twincore.memory.index import Index
@@ -21,15 +23,11 @@ from twincore.review import active
 from twincore.storage.directory import CORES
 from twincore.storage.keystore import DEFAULT_TENANT
 from twincore.storage.postgres import Postgres
-from twincore.storage.recorder import Clock, Commit, Recorder
+from twincore.storage.recorder import Commit, Recorder
 from twincore.storage.store import Store
 from twincore.wire.admin import ROLES
 
 T = TypeVar("T")
-
-
-def system_clock() -> datetime:
-    return datetime.now(UTC)
 
 
 class Service:
@@ -46,6 +44,7 @@ class Service:
         self.views = Views(store)
         keys = store.keys.database
         self.limits = SharedLimits(keys) if isinstance(keys, Postgres) else Limits()
+        self.admission = Admission()
         self.memory_locks = NamedLocks()
         # A pool for each core, so that one that hangs cannot take the other's threads.
         self.searchers = {core: ThreadPoolExecutor(64, f"twincore-{core}") for core in CORES}
@@ -64,6 +63,7 @@ class Service:
             self._found()
         with store.ledger.snapshot() as connection:
             self._recorder = Recorder(store, clock, store.table_in_force(connection))
+        self.entry_clock = self._recorder.entry_clock
         with store.ledger.write() as connection:
             self._operator = actors.ensure(store, connection, actors.OPERATOR)
             self._scheduler = actors.ensure(store, connection, actors.SCHEDULER)

@@ -156,14 +156,14 @@ def test_no_receipt_is_signed_while_a_core_is_down(site, monkeypatch):
 
 
 def test_a_first_write_cannot_slip_past_a_block(site, monkeypatch):
-    save = site.service.vaults._save
+    write = site.store.keys.database.write
 
-    def erase_meanwhile(claims):
+    def erase_meanwhile():
         monkeypatch.undo()
         assert site.memory.erase("mia", block=True).status == "no_data"
-        save(claims)
+        return write()
 
-    monkeypatch.setattr(site.service.vaults, "_save", erase_meanwhile)
+    monkeypatch.setattr(site.store.keys.database, "write", erase_meanwhile)
     for _ in range(2):
         with refused("user_blocked"):
             site.memory.remember("I row", user_id="mia")

@@ -23,12 +23,20 @@ from twincore.wire import routes
 class Clock:
     def __init__(self):
         self.now = datetime(2025, 1, 31, 12, tzinfo=UTC)
+        self.error = timedelta()
 
     def __call__(self):
-        return self.now
+        return self.now + self.error
+
+    def uptime(self):
+        return self.now.timestamp() - 1e9
 
     def advance(self, **amount):
         self.now += timedelta(**amount)
+
+    def set_wrong(self, **amount):
+        """No time passes. With no amount, the clock is right again."""
+        self.error = timedelta(**amount)
 
 
 class Deployment:

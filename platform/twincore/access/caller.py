@@ -1,7 +1,7 @@
 """The credential behind a request. Scope comes from here and from nowhere else."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from twincore.errors import Forbidden, TwincoreError
 from twincore.storage.owner import Owner
@@ -17,6 +17,8 @@ class Caller:
     reveal: bool = False
     read_only: bool = False
     rate_per_minute: float | None = None
+    # For a write: the subject that each of its user ids had when it arrived.
+    users: Mapping[str, Owner] = field(default_factory=dict, repr=False, compare=False)
 
     def has(self, role: str) -> bool:
         return role in self.roles

@@ -110,7 +110,8 @@ def create(service: Service, caller: Caller, new: NewKey) -> Key:
 
     if new.user_id is None:
         return service.record(lambda commit: work(commit, store.keys.tenant(tenant)))
-    with service.vaults.enrolled(tenant, new.user_id) as subject:
+    with service.vaults.enrolled(tenant, [new.user_id]) as subjects:
+        (subject,) = subjects.values()
         return service.record(lambda commit: work(commit, subject))
 
 

@@ -32,7 +32,7 @@ class Limits:
         with self._numbers(f"rate {key}") as bucket:
             tokens, then = bucket or (size, now)
             tokens = min(size, tokens + max(0, now - then) * per_minute / _MINUTE)
-            bucket[:] = (tokens - 1 if tokens >= 1 else tokens, max(now, then))
+            bucket[:] = (tokens - 1 if tokens >= 1 else tokens, now)
         if tokens < 1:
             raise RateLimited(
                 f"This key is limited to {per_minute:g} requests a minute.",
@@ -42,7 +42,7 @@ class Limits:
     def strike(self, key: str, now: float) -> int:
         """Count an attempt, and return how many the key made in the last minute."""
         with self._numbers(f"strikes {key}") as times:
-            times[:] = [*(time for time in times if time > now - _MINUTE), now]
+            times[:] = [*(time for time in times if abs(now - time) < _MINUTE), now]
             return len(times)
 
     def forgive(self, key: str) -> None:

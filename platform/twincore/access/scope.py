@@ -21,10 +21,17 @@ def find_owner(service: Service, caller: Caller, user_id: str | None) -> Owner |
         if owner is None:
             raise Stale
         return owner
-    subject = keys.find_subject(caller.tenant, user_id)
+    subject = caller.users.get(user_id) or keys.find_subject(caller.tenant, user_id)
     if caller.subject and (subject is None or subject.id != caller.subject):
         raise forbid("This key is bound to another user.", "other_user", subject, strike=True)
     return subject
+
+
+def written_owner(service: Service, caller: Caller, user_id: str | None) -> Owner:
+    """As `find_owner`, for a write that has been authorized. Its users were enrolled on arrival."""
+    owner = find_owner(service, caller, user_id)
+    assert owner is not None
+    return owner
 
 
 def require_writer(caller: Caller, *, user: bool, officers: bool = False) -> None:

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from functools import cache
+from contextlib import ExitStack, closing
+from functools import cache, partial
 from typing import Any
 from urllib.parse import unquote
 
 from fastapi import FastAPI, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
@@ -15,14 +15,17 @@ from starlette.exceptions import HTTPException
 from twincore import console, dispatch
 from twincore.access import actors, keys
 from twincore.access.caller import Caller
+from twincore.admission import CLIENT, Ticket
 from twincore.api import health, openapi, payloads, problems, reference
+from twincore.api.clients import Clients
 from twincore.api.request_ids import RequestIds
+from twincore.api.threads import Lane, Threads
 from twincore.client.remote import TENANT_HEADER
 from twincore.errors import TwincoreError, Unauthorized
 from twincore.integrations.mcp import http as mcp
 from twincore.logs import describe
 from twincore.service import Service
-from twincore.wire.routes import ROUTES, Route
+from twincore.wire.routes import QUEUED, RIGHTS, ROUTES, Route
 
 _log = logging.getLogger(__name__)
 # A body this small is read before the key is checked, which saves a trip to a thread.
@@ -33,20 +36,22 @@ _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 def create_app(service: Service, *, operator: bool = False) -> FastAPI:
     """With `operator`, a request with no key is the operator's. That is for the 0600 socket."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
+    threads = Threads()
     served = [route for route in ROUTES if operator or route.roles != actors.OPERATOR]
     for route in served:
-        app.add_route(route.path, _endpoint(service, route, operator), [route.method])
+        app.add_route(route.path, _endpoint(service, threads, route, operator), [route.method])
     health.add_routes(app, service)
     if not operator:
-        console.add_routes(app, service)
+        console.add_routes(app, service, threads)
         mcp.add_routes(
-            app, service, lambda request: keys.authenticate(service, bearer_key(request))
+            app, service, threads, lambda request: keys.authenticate(service, bearer_key(request))
         )
     document = cache(lambda: openapi.document(served))
     app.add_route("/openapi.json", lambda _: JSONResponse(document()))
     app.add_route(
         "/docs", lambda _: HTMLResponse(reference.page(document()), 200, reference.HEADERS)
     )
+    app.add_middleware(Clients, may_wait=operator)
     app.add_middleware(RequestIds)
     app.add_exception_handler(HTTPException, _no_such_route)
     return app
@@ -60,8 +65,10 @@ def bearer_key(request: Request) -> str:
 
 
 def _endpoint(
-    service: Service, route: Route[Any, Any], operator: bool
+    service: Service, threads: Threads, route: Route[Any, Any], operator: bool
 ) -> Callable[[Request], Awaitable[Response]]:
+    lane: Lane = "queued" if route in QUEUED else "rights" if route in RIGHTS else "other"
+
     def identify(request: Request) -> Caller:
         tenant = unquote(request.headers.get(TENANT_HEADER, "")) or None
         if operator and "authorization" not in request.headers:
@@ -77,12 +84,25 @@ def _endpoint(
             return Response(given, route.status, _PRIVATE, "text/plain")
         return Response(to_json(given), route.status, _PRIVATE, "application/json")
 
+    async def large_body(request: Request, stack: ExitStack) -> bytes:
+        """It counts as queued while it arrives, so that the excess is refused before it is read."""
+        caller, client = await threads.run(lane, partial(identify, request)), CLIENT.get()
+        if route not in QUEUED or client is None:
+            return await payloads.read_body(request)
+        ticket = client.ticket = stack.enter_context(closing(Ticket(service.admission, caller.key)))
+        return await payloads.read_body(
+            request, on_size=lambda size: ticket.charge(dispatch.cost_of(route, size))
+        )
+
     async def endpoint(request: Request) -> Response:
         try:
-            size = payloads.declared_size(request)
-            if "transfer-encoding" in request.headers or (size or 0) > _SMALL_BODY:
-                await run_in_threadpool(identify, request)
-            return await run_in_threadpool(answer, request, await payloads.read_body(request))
+            with ExitStack() as stack:
+                size = payloads.declared_size(request)
+                if "transfer-encoding" in request.headers or (size or 0) > _SMALL_BODY:
+                    body = await large_body(request, stack)
+                else:
+                    body = await payloads.read_body(request)
+                return await threads.run(lane, partial(answer, request, body))
         except TwincoreError as error:
             return problems.from_error(error)
         except Exception as error:  # noqa: BLE001 - the server would log its message

@@ -1,6 +1,7 @@
 """From an HTTP request to the fields of an operation."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any, NoReturn
@@ -18,16 +19,25 @@ def declared_size(request: Request) -> int | None:
     return int(size) if size.isdecimal() and len(size) < 30 else None
 
 
-async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    too_large = TooLarge(f"A request may be at most {limit:,} bytes.")
-    if (declared_size(request) or 0) > limit:
-        raise too_large
+async def read_body(
+    request: Request, limit: int = MAX_BODY_BYTES, on_size: Callable[[int], None] = lambda _: None
+) -> bytes:
+    """`on_size` is told each time that the body turns out to be larger, and may refuse it."""
+    known = 0
+
+    def grow(size: int) -> None:
+        nonlocal known
+        if size > limit:
+            raise TooLarge(f"A request may be at most {limit:,} bytes.")
+        if size > known:
+            on_size(known := size)
+
+    grow(declared_size(request) or 0)
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > limit:
-                raise too_large
+            grow(len(body))
     except ClientDisconnect:
         raise Invalid("request: the body was cut short") from None
     return bytes(body)

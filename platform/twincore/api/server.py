@@ -7,14 +7,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
 
 from twincore.errors import SetupError
+from twincore.stopping import DEADLINE_SECONDS, Stopping
 from twincore.storage.directory import SOCKET
 
-_GRACE_SECONDS = 30
+# The rest of the time to stop in is for closing the stores.
+_GRACE_SECONDS = DEADLINE_SECONDS - 8
 # A socket's path holds about a hundred bytes on every system.
 _LONGEST_PATH = 100
 
@@ -58,9 +61,9 @@ def operator_socket(data: Path) -> Iterator[socket.socket]:
             shutil.rmtree(path.parent, ignore_errors=True)
 
 
-def _server(app: FastAPI) -> uvicorn.Server:
+def _config(app: FastAPI) -> uvicorn.Config:
     # No access log: a path may hold whatever a caller typed.
-    config = uvicorn.Config(
+    return uvicorn.Config(
         app,
         access_log=False,
         log_config=None,
@@ -69,17 +72,22 @@ def _server(app: FastAPI) -> uvicorn.Server:
         ws="none",
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    return uvicorn.Server(config)
 
 
-def run(app: FastAPI, listener: socket.socket) -> None:
-    """Serve until SIGINT or SIGTERM, and let the requests under way finish."""
-    _server(app).run([listener])
+def run(app: FastAPI, listener: socket.socket, stopping: Stopping) -> None:
+    """Serve until SIGINT or SIGTERM, and answer the requests under way."""
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            stopping.begin()
+            super().handle_exit(sig, frame)
+
+    Server(_config(app)).run([listener])
 
 
 @contextmanager
 def in_background(app: FastAPI, listener: socket.socket) -> Iterator[None]:
-    server = _server(app)
+    server = uvicorn.Server(_config(app))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:

@@ -1,13 +1,12 @@
 """mcp: the tools on stdio, for a desktop client."""
 
-import signal
-import sys
 from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from twincore.cli.session import Session, command
+from twincore.stopping import Stopping
 from twincore.wire.fields import parse
 from twincore.wire.layers import Look
 
@@ -30,7 +29,7 @@ def mcp(
         raise typer.BadParameter("needs --purpose", param_hint="--reveal")
     settings = parse(Look, {"user_id": user, "purpose": purpose, "reveal": reveal})
     require_sdk()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
+    stopping = Stopping()
     with closing(stdio.Line(lambda: session.connect(create=True))) as line:
+        stopping.on_stop = line.stop
         stdio.serve(line, settings)

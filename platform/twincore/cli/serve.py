@@ -1,7 +1,6 @@
 """serve and demo."""
 
-import signal
-import sys
+import gc
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ import typer
 from twincore import logs
 from twincore.cli import output
 from twincore.cli.session import Session, command
+from twincore.stopping import Stopping
 from twincore.wire import routes
 from twincore.wire.admin import Key
 
@@ -36,14 +36,13 @@ def serve(
     from twincore.api.app import create_app
     from twincore.runtime import Runtime
 
-    # uvicorn raises the signal again once it has stopped, and the stores must still be closed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    signal.signal(signal.SIGINT, lambda *_: sys.exit(0))
+    stopping = Stopping()
     with ExitStack() as stack:
         settings = session.settings
         logs.configure(settings.log_format)
         runtime = stack.enter_context(Runtime(settings))
         service = runtime.service
+        stopping.on_stop = service.admission.stop
         # In server mode the command line reaches the databases by itself.
         private = (
             None if settings.server else stack.enter_context(server.operator_socket(settings.data))
@@ -51,11 +50,13 @@ def serve(
         public = stack.enter_context(server.listen(host, port))
         with session.progress("Indexing") as advance:
             runtime.warm(advance)
+        # A full collection holds up every request, and would spend its time on what is loaded.
+        gc.freeze()
         runtime.start_jobs()
         _announce(session, service, server.url_of(public), _first_keys(service))
         if private:
             stack.enter_context(server.in_background(create_app(service, operator=True), private))
-        server.run(create_app(service), public)
+        server.run(create_app(service), public, stopping)
 
 
 def _first_keys(service: "Service") -> list[Key]:

@@ -1,7 +1,6 @@
 """The demo. Everyone in it is invented."""
 
 import os
-import signal
 import sys
 import tempfile
 import threading
@@ -20,6 +19,7 @@ from twincore.client.twincore import Twincore
 from twincore.runtime import Runtime
 from twincore.service import system_clock
 from twincore.settings import Settings
+from twincore.stopping import Stopping
 from twincore.storage.recorder import Clock
 from twincore.storage.store import Store
 from twincore.trail.verify import verify
@@ -56,9 +56,7 @@ def serve(session: Session, port: int) -> None:
     from twincore.api.app import create_app
     from twincore.console import sample
 
-    # uvicorn raises the signal again once it has stopped, and the folder must still be removed.
-    for ending in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(ending, lambda *_: sys.exit(0))
+    stopping = Stopping()
     calendar = sample.Calendar()
     with server.listen("127.0.0.1", port) as listener, temporary(calendar) as runtime:
         with session.progress("Inventing six weeks of work") as advance:
@@ -75,7 +73,8 @@ def serve(session: Session, port: int) -> None:
             output.say(f"\nUser ids to look up: {', '.join(sample.STILL_STORED)}")
             output.say("Ctrl-C stops the demo and removes its data.")
             _open_browser(url)
-        server.run(app, listener)
+        stopping.on_stop = runtime.service.admission.stop
+        server.run(app, listener, stopping)
 
 
 def _open_browser(url: str) -> None:

@@ -81,9 +81,12 @@ def _naming_damage() -> Iterator[None]:
 def fsck(
     session: Session,
     repair: Annotated[bool, typer.Option("--repair", help="Mend it from the ledger.")] = False,
+    lost_keys: Annotated[
+        bool, typer.Option("--lost-keys", help="With --repair: give up subjects who have no key.")
+    ] = False,
 ) -> None:
     """Check that the catalogue, the vault and both cores agree with the ledger."""
-    checked = session.call(routes.FSCK, {"repair": repair})
+    checked = session.call(routes.FSCK, {"repair": repair, "lost_keys": lost_keys or None})
     rows = [(f.store, f.problem, "repaired" if f.repaired else "") for f in checked.faults]
     clean = f"Clean: {checked.memories:,} memories."
     session.show(checked, lambda: output.table(("store", "problem", ""), rows, clean))
@@ -92,9 +95,14 @@ def fsck(
 
 
 @command(app)
-def vacuum(session: Session) -> None:
+def vacuum(
+    session: Session,
+    trust_clock: Annotated[
+        bool, typer.Option("--trust-clock", help="Confirm that a jump of the clock was right.")
+    ] = False,
+) -> None:
     """Purge what is owed and rewrite the ledger's file now. Requests wait meanwhile."""
-    done = session.call(routes.VACUUM)
+    done = session.call(routes.VACUUM, {"trust_clock": trust_clock or None})
     session.show(done, done.message)
 
 

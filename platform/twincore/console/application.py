@@ -6,6 +6,7 @@ from importlib import resources
 
 from fastapi import FastAPI, Request, Response
 
+from twincore.api.threads import Threads
 from twincore.console import door
 from twincore.console.pages import entrance, overview, register, rights, rules, trail, trial, users
 from twincore.console.visit import ROOT, Screen, Visit
@@ -16,14 +17,14 @@ _PAGES = (entrance, overview, trail, users, rights, register, rules, trial)
 _STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
-def add_routes(app: FastAPI, service: Service) -> None:
+def add_routes(app: FastAPI, service: Service, threads: Threads) -> None:
     """Serve the console under /console."""
     for name, media_type in _STATIC.items():
         content = resources.files(__package__).joinpath("static", name).read_bytes()
         app.add_route(f"{ROOT}/static/{name}", partial(_static, content, media_type))
     screens = [screen for page in _PAGES for screen in page.SCREENS]
     for screen in (*screens, Screen("/{rest:path}", _missing, public=True)):
-        app.add_route(ROOT + screen.path, door.endpoint(service, screen), ["GET", "POST"])
+        app.add_route(ROOT + screen.path, door.endpoint(service, threads, screen), ["GET", "POST"])
 
 
 async def _static(content: bytes, media_type: str, request: Request) -> Response:

@@ -4,12 +4,14 @@ import hmac
 import logging
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from twincore.api import payloads
+from twincore.api.threads import Threads
 from twincore.console import sessions, wording
 from twincore.console.visit import LANGUAGE, SESSION, VISITOR, Screen, Visit, address
 from twincore.errors import Forbidden, Invalid, NotFound, RateLimited, TwincoreError
@@ -36,7 +38,9 @@ HEADERS = {
 }
 
 
-def endpoint(service: Service, screen: Screen) -> Callable[[Request], Awaitable[Response]]:
+def endpoint(
+    service: Service, threads: Threads, screen: Screen
+) -> Callable[[Request], Awaitable[Response]]:
     async def serve(request: Request) -> Response:
         visit = Visit(service, request, _language(request))
         try:
@@ -47,7 +51,7 @@ def endpoint(service: Service, screen: Screen) -> Callable[[Request], Awaitable[
             else:
                 limit = _PUBLIC_FORM_BYTES if screen.public else _FORM_BYTES
                 body = await payloads.read_body(request, limit)
-                response = await run_in_threadpool(_answer, visit, screen, body)
+                response = await threads.run("console", partial(_answer, visit, screen, body))
         except Exception as error:  # noqa: BLE001 - the server would log its message
             response = await run_in_threadpool(_failure, visit, screen, error)
         return _finished(visit, response)

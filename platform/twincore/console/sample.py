@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 
 from twincore import dispatch
 from twincore.access import keys
+from twincore.clock import system_clock
 from twincore.errors import Forbidden
 from twincore.memory.feed import Progress
-from twincore.service import Service, system_clock
+from twincore.service import Service
 from twincore.wire import routes
 from twincore.wire.admin import Key
 from twincore.wire.routes import Asked, Given, Route
@@ -73,6 +74,9 @@ class Calendar:
 
     def __call__(self) -> datetime:
         return system_clock() - self.behind
+
+    def uptime(self) -> float:
+        return system_clock.uptime() - self.behind.total_seconds()
 
 
 class _Company:

@@ -64,8 +64,8 @@ def status(visit: Visit, *, again: bool = False) -> Check:
 
     def is_due(check: Check) -> bool:
         if check.beat is not None:
-            return now - check.beat > _LEASE_SECONDS
-        return again or now - check.checked > _FRESH_SECONDS
+            return abs(now - check.beat) > _LEASE_SECONDS
+        return again or abs(now - check.checked) > _FRESH_SECONDS
 
     with service.store.ledger.read() as connection:
         check = _read(service, connection)

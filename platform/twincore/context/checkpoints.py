@@ -5,9 +5,9 @@ of the ledger, which opens bodies, shows nothing in clear.
 """
 
 import base64
-from contextlib import ExitStack
 from typing import Any
 
+from twincore.access import scope
 from twincore.access.caller import Caller
 from twincore.memory import catalogue, change, excerpts, read, records, screening, versions, views
 from twincore.memory.catalogue import Record
@@ -30,37 +30,34 @@ KIND = "checkpoint"
 
 def put(service: Service, caller: Caller, new: NewCheckpoints) -> None:
     """Store checkpoints, unmasked and sealed, all or none."""
-    known, rules = records.writer(service, caller, new), service.rules
+    owner, rules = records.writer(service, caller, new), service.rules
     labels = {"has_user": True, "kind": KIND, "purpose": new.purpose}
     facts = screening.facts_of(caller, "write", None, **labels)
-    decision = screening.decide(rules, facts, None, known)
-    with ExitStack() as stack:
-        enrol = service.vaults.enrolled
-        owner = known or stack.enter_context(enrol(caller.tenant, new.user_id or ""))
-        sealed = [owner.seal([item.path, item.data], KIND) for item in new.items]
+    decision = screening.decide(rules, facts, None, owner)
+    sealed = [owner.seal([item.path, item.data], KIND) for item in new.items]
 
-        def work(commit: Commit) -> None:
-            for item, content in zip(new.items, sealed, strict=True):
-                slot = records.slot_of(owner, KIND, item.path)
-                there = records.under(owner, KIND, item.path).where(memories.c.slot == slot)
-                row = commit.connection.execute(there.where(records.unexpired(commit.now))).first()
-                previous = None
-                if row and not item.overwrite:
-                    continue
-                if row:
-                    commit.flush()
-                    (previous,) = catalogue.records(service.store, commit.connection, owner, [row])
-                attributes = records.attributes_of(KIND, new.purpose, [])
-                attributes |= {"slot": slot, "sealed": base64.b64encode(content).decode()}
-                version = versions.Version(
-                    *(owner, excerpts.plain(), facts, decision, "", attributes, []),
-                    ttl_seconds=new.ttl_seconds,
-                    previous=previous,
-                    id=row.id if row else new_id(),
-                )
-                versions.commit_version(commit, caller, version)
+    def work(commit: Commit) -> None:
+        for item, content in zip(new.items, sealed, strict=True):
+            slot = records.slot_of(owner, KIND, item.path)
+            there = records.under(owner, KIND, item.path).where(memories.c.slot == slot)
+            row = commit.connection.execute(there.where(records.unexpired(commit.now))).first()
+            previous = None
+            if row and not item.overwrite:
+                continue
+            if row:
+                commit.flush()
+                (previous,) = catalogue.records(service.store, commit.connection, owner, [row])
+            attributes = records.attributes_of(KIND, new.purpose, [])
+            attributes |= {"slot": slot, "sealed": base64.b64encode(content).decode()}
+            version = versions.Version(
+                *(owner, excerpts.plain(), facts, decision, "", attributes, []),
+                ttl_seconds=new.ttl_seconds,
+                previous=previous,
+                id=row.id if row else new_id(),
+            )
+            versions.commit_version(commit, caller, version)
 
-        service.record(work)
+    service.record(work)
 
 
 def opened(owner: Owner, body: dict[str, Any]) -> dict[str, Any]:
@@ -95,7 +92,8 @@ def search(service: Service, caller: Caller, listing: CheckpointListing) -> Page
 
 def drop(service: Service, caller: Caller, removal: CheckpointRemoval) -> None:
     """Delete every checkpoint under a path."""
-    if (owner := records.writer(service, caller, removal)) is None:
+    records.authorize(service, caller, removal)
+    if (owner := scope.find_owner(service, caller, removal.user_id)) is None:
         return
 
     def work(commit: Commit) -> None:

@@ -14,7 +14,8 @@ _TIMEOUT_SECONDS = 10
 
 def publish_if_due(service: Service) -> None:
     last = service.store.mark(PUBLISHED) or {"time": 0, "size": 0}
-    if service.clock().timestamp() >= last["time"] + service.settings.checkpoint_seconds:
+    # A time in the future was noted by a clock that ran fast.
+    if not 0 <= service.clock().timestamp() - last["time"] < service.settings.checkpoint_seconds:
         with service.store.ledger.read() as connection:
             grown = service.store.chain.head(connection).size > last["size"]
         if grown:

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import sqlalchemy as sa
 
+from twincore.jobs import clock_watch
 from twincore.memory import change
 from twincore.service import Service
 from twincore.storage.recorder import Commit
@@ -30,14 +31,16 @@ _DUE = (
 
 def expire(service: Service) -> None:
     with service.store.ledger.read() as connection:
-        more = connection.execute(_DUE, {"now": service.clock().timestamp()}).first() is not None
+        now = clock_watch.trusted_time(service, connection)
+        more = connection.execute(_DUE, {"now": now}).first() is not None
     while more:
         more = service.record(partial(_expire_some, service)) == _STEP
 
 
 def _expire_some(service: Service, commit: Commit) -> int:
     commit.flush()
-    due = commit.connection.execute(_DUE, {"now": commit.now.timestamp()}).all()
+    now = clock_watch.trusted_time(service, commit.connection)
+    due = commit.connection.execute(_DUE, {"now": now}).all()
     removed = 0
     for _, group in groupby(sorted(due, key=lambda row: row.owner), key=lambda row: row.owner):
         rows = list(group)

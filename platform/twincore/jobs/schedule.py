@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from twincore.admission import Abandoned
 from twincore.cores.contract import CoreError
 from twincore.errors import TwincoreError
-from twincore.jobs import checkpoints, expiry, purge
+from twincore.jobs import checkpoints, clock_watch, expiry, purge
 from twincore.layers import extraction
 from twincore.logs import describe
 from twincore.service import Service
+from twincore.upkeep import rotation
 from twincore_audit import AuditError
 
 _log = logging.getLogger(__name__)
@@ -25,8 +27,9 @@ class Job:
     seconds: float
     # Also run as soon as a request says that work is owed.
     prompt: bool = False
-    # It waits on an outside service, so it runs apart and cannot hold up an erasure.
-    slow: bool = False
+    # It waits on the models or an outside service, so it has a thread of its own and cannot hold up
+    # an erasure.
+    apart: bool = False
 
 
 def replay(service: Service) -> None:
@@ -37,20 +40,25 @@ def replay(service: Service) -> None:
 
 JOBS = {
     "journal": Job(lambda service: service.store.journal.sync(), 5),
+    "master key": Job(rotation.follow, 5),
+    "clock": Job(clock_watch.watch, 5),
     "expiry": Job(expiry.expire, 5, prompt=True),
     "purge": Job(purge.purge, 5, prompt=True),
-    "replay": Job(replay, 5),
+    "replay": Job(replay, 5, apart=True),
     "orphans": Job(purge.sweep_orphans, 600),
     "vacuum": Job(purge.vacuum_ledger_if_due, 5),
     "checkpoint": Job(checkpoints.publish_if_due, 1),
-    "extraction": Job(extraction.extract, 2, slow=True),
+    "extraction": Job(extraction.extract, 2, apart=True),
 }
 
 
 def run(service: Service, name: str, job: Job) -> bool:
     """Run one job. If it fails, its work stays owed."""
     try:
-        job.run(service)
+        with service.admission.background():
+            job.run(service)
+    except Abandoned:
+        pass
     except (TwincoreError, CoreError, AuditError) as error:
         _log.warning("The %s job failed and will be tried again: %s", name, error)
     except Exception as error:  # noqa: BLE001 - one job's bug must not stop erasures
@@ -62,7 +70,8 @@ def run(service: Service, name: str, job: Job) -> bool:
 
 def run_all(service: Service) -> None:
     for name, job in JOBS.items():
-        run(service, name, job)
+        if not (job.apart and service.admission.stopping):
+            run(service, name, job)
 
 
 class Scheduler:
@@ -70,12 +79,13 @@ class Scheduler:
         self._service = service
         self._stopping = threading.Event()
         self._threads = []
-        for slow, wake in ((False, service.work_is_owed), (True, self._stopping)):
-            if some := {name: job for name, job in jobs.items() if job.slow == slow}:
-                work = partial(self._work, some, wake)
-                thread = threading.Thread(target=work, name="twincore-jobs", daemon=True)
-                self._threads.append(thread)
-                thread.start()
+        together = {name: job for name, job in jobs.items() if not job.apart}
+        apart = [({name: job}, self._stopping) for name, job in jobs.items() if job.apart]
+        for some, wake in [(together, service.work_is_owed), *apart]:
+            work = partial(self._work, some, wake)
+            thread = threading.Thread(target=work, name="twincore-jobs", daemon=True)
+            self._threads.append(thread)
+            thread.start()
 
     def _work(self, jobs: Mapping[str, Job], wake: threading.Event) -> None:
         due = dict.fromkeys(jobs, 0.0)

@@ -31,7 +31,13 @@ _LEASE_SECONDS = 3 * llm.TIMEOUT_SECONDS
 _ROUND_SECONDS = 20
 _BAD_ANSWERS = 3
 
-_FREE = extractions.c.free_at <= sa.bindparam("now")
+_LONGEST_PAUSE_SECONDS = 3600
+
+_NOW = sa.bindparam("now", type_=sa.Double)
+# A time further ahead than any pause was noted by a clock that ran fast.
+_FREE = (extractions.c.free_at <= _NOW) | (
+    extractions.c.free_at > _NOW + 2 * _LONGEST_PAUSE_SECONDS
+)
 _STOPPED = (
     standings.c.restricted | standings.c.awaits_erasure | standings.c.erased_entry.is_not(None)
 )
@@ -81,7 +87,7 @@ def extract(service: Service) -> None:
 def _is_due(service: Service, owner: Owner, waiting: Row) -> bool:
     if (
         waiting.turns >= EVERY_TURNS
-        or waiting.since + _QUIET_SECONDS <= service.clock().timestamp()
+        or abs(service.clock().timestamp() - waiting.since) >= _QUIET_SECONDS
     ):
         return True
     # A new conversation is read after 1, 2, 4 and 8 turns.
@@ -145,7 +151,7 @@ def _lease(service: Service, commit: Commit, owner: Owner, session: str) -> _Lea
 
 
 def _give_back(commit: Commit, lease: _Lease, hopeless: bool) -> None:
-    pause = min(3600, 15 * 2 ** min(lease.attempts, 10))
+    pause = min(_LONGEST_PAUSE_SECONDS, 15 * 2 ** min(lease.attempts, 10))
     rest = extractions.update().values(free_at=commit.now.timestamp() + pause)
     commit.connection.execute((extractions.delete() if hopeless else rest).where(lease.rows))
 

@@ -10,7 +10,7 @@ from twincore.access import scope
 from twincore.access.caller import Caller, Refusal, forbid
 from twincore.errors import Conflict, Invalid
 from twincore.layers import derive
-from twincore.memory import catalogue, lookup, screening, versions
+from twincore.memory import catalogue, edits, lookup, screening, versions
 from twincore.memory.views import Lens
 from twincore.service import Service
 from twincore.storage import standing
@@ -43,7 +43,8 @@ def _require_editor(caller: Caller, record: catalogue.Record, memory: str) -> No
 
 def update(service: Service, caller: Caller, change: Update) -> Written:
     """Write a new version. The whole of it passes the guard and the table again."""
-    with service.memory_locks.hold([change.id]), service.vaults.pins() as pins:
+    name = service.store.keys.deployment.hash("memory", change.id)
+    with edits.queued(service, name), service.vaults.pins() as pins:
         rules = service.rules
         before = _editable(service, caller, change.id)
         if kind := before.row.kind:
@@ -59,9 +60,7 @@ def update(service: Service, caller: Caller, change: Update) -> Written:
         values = service.vaults.values(owner)
         original = before.fields(values)
         (scan,) = rules.scan([Content(*(given.get(name, original[name]) for name in _GUARDED))])
-        with service.vaults.allocate(
-            pins, owner.tenant, [owner] if owner.subject else []
-        ) as claims:
+        with service.vaults.allocate(pins, [owner]) as claims:
             masked = (
                 claims[owner].mask(rules.guard, scan)
                 if claims

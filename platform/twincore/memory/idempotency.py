@@ -67,9 +67,9 @@ def spend(connection: sa.Connection, owner: Owner, write: Write, memory: str) ->
         connection.execute(idempotency.insert(), row)
 
 
-def first_of_each(writes: list[Write], owners: list[str | Owner]) -> list[int]:
+def first_of_each(writes: list[Write], owners: list[Owner]) -> list[int]:
     """For each write of a batch, the position of the first with the same user and key."""
-    seen: dict[tuple[str | Owner, str], int] = {}
+    seen: dict[tuple[Owner, str], int] = {}
     firsts = []
     for position, (write, owner) in enumerate(zip(writes, owners, strict=True)):
         key = write.idempotency_key

@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from twincore import metrics
+from twincore import admission, metrics
 from twincore.access import scope
 from twincore.access.caller import Caller, forbid
 from twincore.errors import Conflict, Invalid
@@ -83,13 +83,17 @@ def shown(reading: Reading, kind: str, names: Sequence[str] = (), *tests: Any) -
     return [record for record in found if lens.shows(views.card_of(record))]
 
 
-def writer(service: Service, caller: Caller, request: Any) -> Owner | None:
-    """Authorize a write. None is a user with no data yet."""
+def authorize(service: Service, caller: Caller, request: Any) -> None:
     if not scope.concerns_user(caller, request.user_id):
         raise Invalid("user_id: is needed, unless the key is bound to a user")
     scope.require_writer(caller, user=True)
     screening.check_labels(service.rules, request)
-    return scope.find_owner(service, caller, request.user_id)
+
+
+def writer(service: Service, caller: Caller, request: Any) -> Owner:
+    """Authorize a write, and give its subject."""
+    authorize(service, caller, request)
+    return scope.written_owner(service, caller, request.user_id)
 
 
 def editable(
@@ -132,9 +136,7 @@ def attributes_of(kind: str, purpose: str | None, readers: list[str]) -> dict[st
     }
 
 
-def store(
-    service: Service, caller: Caller, owner: Owner | None, request: Keep, draft: Draft
-) -> Record:
+def store(service: Service, caller: Caller, owner: Owner, request: Keep, draft: Draft) -> Record:
     """Guard, route and record. `owner` is what `writer` gave."""
     rules, previous = service.rules, draft.previous
     purpose = purpose_of(request, previous)
@@ -142,9 +144,8 @@ def store(
     readers = previous.body["readers"] if previous and kept else request.readers
     (scan,) = rules.scan([draft.content])
     with service.vaults.pins() as pins:
-        user = owner or request.user_id or ""
-        with service.vaults.allocate(pins, caller.tenant, [user]) as claims:
-            claim = claims[user]
+        with service.vaults.allocate(pins, [owner]) as claims:
+            claim = claims[owner]
             masked = draft.finish(claim.mask(rules.guard, scan))
             labels = {"has_user": True, "kind": draft.kind, "purpose": purpose}
             facts = screening.facts_of(caller, "write", masked, **labels)
@@ -164,6 +165,7 @@ def store(
             previous=previous,
             id=previous.row.id if previous else new_id(),
         )
+        admission.committing()
         record = service.record(lambda commit: _commit(commit, caller, draft, version))
     metrics.count_findings(finding["type"] for finding in version.findings)
     return record

@@ -1,15 +1,17 @@
 """Each subject's sealed values, and the rules for adding and sweeping them.
 
-Vault rows commit before the ledger entries that use them. In between, a write pins what it
-needs, so that a sweep cannot take it; afterwards, whatever no memory uses is an orphan.
+Subjects and vault rows commit before the ledger entries that use them, and whatever the ledger
+never comes to use is swept. A sweep holds the ledger's write lock, and a commit checks under that
+lock that its subject and values still exist. Pins only spare this process's writes another attempt.
 
-Locks and pins hold within one process. Between processes, a subject's sealed counters are the
-vault's stamp: every change seals them again, and is stored only if the stamp still stands.
+A subject's sealed counters are the vault's stamp: every change seals them again, and is stored only
+if the stamp still stands.
 """
 
 import secrets
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass, field
 
@@ -35,9 +37,8 @@ class Claim:
     """One write's hold on one user's vault."""
 
     owner: Owner
-    lookup: str | None  # set while the subject is new
     book: TokenBook
-    stamp: bytes | None = None
+    stamp: bytes | None
     pinned: set[int] = field(default_factory=set)
     grew: bool = False
 
@@ -54,7 +55,9 @@ class Vaults:
         self._locks = NamedLocks()
         self._shared = threading.Lock()
         self._claims: set[Claim] = set()
-        self._alone = store.settings.server is None
+        self._enrolled: Counter[str] = Counter()
+        # The subjects whose books are out of the cache, and may go back in.
+        self._taken: set[str] = set()
         self._books: LRUCache[str, tuple[TokenBook, bytes | None]] = LRUCache(
             _CACHED_VALUES, lambda held: min(_CACHED_VALUES, 20 + len(held[0].values()))
         )
@@ -63,46 +66,51 @@ class Vaults:
         """Take a book out of the cache. Only one that matches the disk is put back."""
         with self._shared:
             cached = self._books.pop(owner.id, None)
-        if cached is not None and self._alone:
-            return Claim(owner, None, *cached)
+            self._taken.add(owner.id)
         with self._keys.database.snapshot() as connection:
             row = connection.execute(_COUNTERS, {"subject": owner.id}).first()
             if row is None:
                 raise Stale
             if cached is not None and cached[1] == row.counters:
-                return Claim(owner, None, *cached)
+                return Claim(owner, *cached)
             rows = connection.execute(sa.select(vault).where(vault.c.subject == owner.id)).all()
         values = [VaultValue(*owner.open(r.sealed, f"value {r.id}")) for r in rows]
         counters = owner.open(row.counters, "counters") if row.counters else {}
-        return Claim(owner, None, TokenBook(values, counters), row.counters)
-
-    def _put_back(self, claim: Claim) -> None:
-        with self._shared:
-            self._books[claim.owner.id] = (claim.book, claim.stamp)
+        return Claim(owner, TokenBook(values, counters), row.counters)
 
     @contextmanager
-    def _book(self, owner: Owner) -> Iterator[TokenBook]:
-        with self._locks.hold([owner.id]):
-            claim = self._take(owner)
-            yield claim.book
-            self._put_back(claim)
+    def _books_of(self, owners: Collection[Owner]) -> Iterator[list[Claim]]:
+        ids = {owner.id for owner in owners}
+        with self._locks.hold(ids):
+            try:
+                claims = [self._take(owner) for owner in owners]
+                yield claims
+                with self._shared:
+                    for claim in claims:
+                        if claim.owner.id in self._taken:
+                            self._books[claim.owner.id] = (claim.book, claim.stamp)
+            finally:
+                with self._shared:
+                    self._taken -= ids
 
     def mask(self, guard: Guard, scan: Scan, owner: Owner | None) -> Masked:
         """Mask with the tokens that exist, adding none."""
         if owner is None or owner.subject is None:
             return guard.mask(scan, None, allocate=False)
-        with self._book(owner) as book:
-            return guard.mask(scan, book, allocate=False)
+        with self._books_of([owner]) as (claim,):
+            return guard.mask(scan, claim.book, allocate=False)
 
     def values(self, owner: Owner) -> Mapping[int, VaultValue]:
         if owner.subject is None:
             return {}
-        with self._book(owner) as book:
-            return dict(book.values())
+        with self._books_of([owner]) as (claim,):
+            return dict(claim.book.values())
 
     def forget(self, subject: str) -> None:
-        with self._locks.hold([subject]), self._shared:
+        """It does not wait for a long write that has the book."""
+        with self._shared:
             self._books.pop(subject, None)
+            self._taken.discard(subject)
 
     @contextmanager
     def pins(self) -> Iterator[list[Claim]]:
@@ -116,49 +124,62 @@ class Vaults:
             with self._shared:
                 self._claims.difference_update(claims)
             if failed:
-                # On a full disk this fails too, and the scheduled sweep does it later.
-                with suppress(Unavailable):
-                    self.sweep(claim.owner.id for claim in claims if claim.grew)
+                self._tidy(claim.owner.id for claim in claims if claim.grew)
+
+    def _tidy(self, subjects: Iterable[str]) -> None:
+        # On a full disk this fails too, and the scheduled sweep does it later.
+        with suppress(Unavailable):
+            self.sweep(subjects)
 
     @contextmanager
-    def allocate(
-        self, pins: list[Claim], tenant: str, users: Iterable[str | Owner]
-    ) -> Iterator[dict[str | Owner, Claim]]:
-        """Lock these users' vaults, given by subject or, if not yet known, by user id.
-
-        What the block allocates, new subjects included, is stored when it ends well.
-        """
-        users = set(users)
-        lookups = {user: self._keys.lookup(tenant, user) for user in users if isinstance(user, str)}
-        with self._locks.hold(lookups.values()):
-            found = {
-                user: self._keys.find_subject(tenant, user) if isinstance(user, str) else user
-                for user in users
-            }
-            with self._locks.hold(owner.id for owner in found.values() if owner):
-                claims = {user: self._new(tenant, user) for user in lookups if not found[user]}
-                # A bound key may name its user in one item and not in the next.
-                known = {o: self._take(o) for o in set(found.values()) if o}
-                by_user = {user: known[owner] for user, owner in found.items() if owner}
-                distinct = [*claims.values(), *known.values()]
-                pins += distinct
-                with self._shared:
-                    self._claims.update(distinct)
-                yield {**by_user, **dict(claims.items())}
-                self._save(distinct)
-                # Again, now that the subjects exist: an erasure either finds one, or is seen here.
-                for user in claims:
-                    self._require_unblocked(tenant, user)
-                for claim in distinct:
-                    self._put_back(claim)
+    def allocate(self, pins: list[Claim], owners: Iterable[Owner]) -> Iterator[dict[Owner, Claim]]:
+        """Lock the vaults of the subjects among `owners`, and store what the block adds to them."""
+        with self._books_of({owner for owner in owners if owner.subject}) as claims:
+            pins += claims
+            with self._shared:
+                self._claims.update(claims)
+            yield {claim.owner: claim for claim in claims}
+            self._save(claims)
 
     @contextmanager
-    def enrolled(self, tenant: str, user_id: str) -> Iterator[Owner]:
-        """The user's subject, made if need be. It lasts if the block logs an entry for it."""
-        with self.pins() as pins:
-            with self.allocate(pins, tenant, [user_id]) as claims:
-                owner = claims[user_id].owner
-            yield owner
+    def enrolled(self, tenant: str, user_ids: Collection[str]) -> Iterator[dict[str, Owner]]:
+        """These users' subjects, made if need be. One lasts if the block logs an entry for it."""
+        found = {user_id: self._keys.find_subject(tenant, user_id) for user_id in user_ids}
+        known = {user_id: owner for user_id, owner in found.items() if owner}
+        new = self._enrol(tenant, [user_id for user_id in found if user_id not in known])
+        pinned = Counter(owner.id for owner in (known | new).values())
+        with self._shared:
+            self._enrolled += pinned
+        failed = True
+        try:
+            # Again, now that the subjects exist: an erasure either finds one, or is seen here.
+            for user_id in new:
+                self._require_unblocked(tenant, user_id)
+            yield known | new
+            failed = False
+        finally:
+            with self._shared:
+                self._enrolled -= pinned
+            if failed:
+                self._tidy(filter(self._is_unrecorded, pinned))
+
+    def _is_unrecorded(self, subject: str) -> bool:
+        with self._store.ledger.read() as connection:
+            return not standing.read(connection, subject).recorded
+
+    def _enrol(self, tenant: str, user_ids: list[str]) -> dict[str, Owner]:
+        if not user_ids:
+            return {}
+        for user_id in user_ids:
+            self._require_unblocked(tenant, user_id)
+        made = {}
+        with self._keys.database.write() as connection:
+            for user_id in user_ids:
+                if (owner := self._keys.find_subject(tenant, user_id)) is None:
+                    owner = Owner(new_id(), tenant, secrets.token_bytes(32))
+                    self._keys.add_subject(connection, owner, self._keys.lookup(tenant, user_id))
+                made[user_id] = owner
+        return made
 
     def _require_unblocked(self, tenant: str, user_id: str) -> None:
         with self._store.ledger.read() as connection:
@@ -166,14 +187,9 @@ class Vaults:
             if connection.scalar(sa.select(sa.exists().where(block))):
                 raise forbid("This user was erased and asked to be blocked.", "user_blocked")
 
-    def _new(self, tenant: str, user_id: str) -> Claim:
-        self._require_unblocked(tenant, user_id)
-        owner = Owner(new_id(), tenant, secrets.token_bytes(32))
-        return Claim(owner, self._keys.lookup(tenant, user_id), TokenBook())
-
     def _save(self, claims: list[Claim]) -> None:
         added = [(claim, claim.book.take_new()) for claim in claims]
-        added = [(claim, values) for claim, values in added if values or claim.lookup]
+        added = [(claim, values) for claim, values in added if values]
         if not added:
             return
         with self._keys.database.write() as connection:
@@ -186,10 +202,6 @@ class Vaults:
         self, connection: sa.Connection, claim: Claim, values: Sequence[VaultValue]
     ) -> None:
         owner = claim.owner
-        if claim.lookup:
-            if connection.scalar(sa.select(sa.exists().where(subjects.c.lookup == claim.lookup))):
-                raise Stale
-            self._keys.add_subject(connection, owner, claim.lookup)
         unchanged = (subjects.c.id == owner.id) & (subjects.c.counters == claim.stamp)
         claim.stamp = owner.seal(dict(claim.book.counters), "counters")
         change = subjects.update().where(unchanged).values(counters=claim.stamp, swept=False)
@@ -199,8 +211,7 @@ class Vaults:
             {"subject": owner.id, "id": v.id, "sealed": owner.seal(astuple(v), f"value {v.id}")}
             for v in values
         ]
-        if rows:
-            connection.execute(vault.insert(), rows)
+        connection.execute(vault.insert(), rows)
 
     def unswept(self) -> list[str]:
         with self._keys.database.read() as connection:
@@ -214,12 +225,10 @@ class Vaults:
         return any([self._sweep(subject) for subject in owners])  # noqa: C419 - sweep them all
 
     def _sweep(self, subject: str) -> bool:
-        # Other processes' pins cannot be seen. Their writes check their values inside their
-        # commits instead, and none of those runs while this holds the ledger.
-        with self._locks.hold([subject]) if self._alone else self._store.ledger.write():
-            # Pins are read before uses: a write commits its uses before it lets go of its pins.
+        with self._store.ledger.write():
             with self._shared:
                 claims = [claim for claim in self._claims if claim.owner.id == subject]
+                is_pinned = bool(claims) or subject in self._enrolled
             with self._store.ledger.snapshot() as connection:
                 recorded = standing.read(connection, subject).recorded
                 uses = sa.select(value_uses.c.value).where(value_uses.c.owner == subject)
@@ -229,7 +238,7 @@ class Vaults:
                 unused = set(connection.scalars(stored)) - used
                 doomed = unused.difference(*(claim.pinned for claim in claims))
                 this = subjects.c.id == subject
-                if recorded or claims:
+                if recorded or is_pinned:
                     swept = recorded and doomed == unused
                     connection.execute(subjects.update().where(this).values(swept=swept))
                 else:
@@ -238,10 +247,9 @@ class Vaults:
                     one = sa.and_(vault.c.subject == subject, vault.c.id == sa.bindparam("value"))
                     connection.execute(vault.delete().where(one), [{"value": v} for v in doomed])
                     self._stamp_again(connection, subject)
-            dropped = bool(doomed) or not (recorded or claims)
+            dropped = bool(doomed) or not (recorded or is_pinned)
             if dropped:
-                with self._shared:
-                    self._books.pop(subject, None)
+                self.forget(subject)
             return dropped
 
     def _stamp_again(self, connection: sa.Connection, subject: str) -> None:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from twincore import metrics
+from twincore import admission, metrics
 from twincore.access.caller import Caller, forbid
 from twincore.memory import catalogue, decay, screening
 from twincore.memory.feed import encode
@@ -198,6 +198,7 @@ def embed_record_and_index(
             version.embedding = one.digest
             feed = index.feeds[version.owner.core]
             stack.enter_context(feed.staging(version.id, version.number, version.owner, one))
+        admission.committing()
         answers = service.record(work)
         metrics.count_findings(found["type"] for one in versions for found in one.findings)
         with metrics.STAGE.labels("index").time():
@@ -208,8 +209,9 @@ def _indexed(service: Service, answers: list[Written]) -> list[Written]:
     """Bring the cores level. The writes are durable whether or not that works."""
     feeds, seconds = service.index.feeds, service.settings.recall_deadline_seconds
     cores = {written.core for written in answers if written.id}
-    level = {
-        core: feeds[core].index([w.id for w in answers if w.id and w.core == core], seconds)
-        for core in cores
-    }
+    level = dict.fromkeys(cores, False)
+    with suppress(admission.Abandoned):  # the server is stopping, and the next start indexes them
+        for core in cores:
+            ids = [written.id for written in answers if written.id and written.core == core]
+            level[core] = feeds[core].index(ids, seconds)
     return [w.model_copy(update={"indexed": level[w.core]}) if w.id else w for w in answers]

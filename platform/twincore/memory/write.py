@@ -15,9 +15,6 @@ from twincore.wire.memories import Batch, Finding, Write, Written
 from twincore_guard import Content, Masked, Scan
 from twincore_routing import Facts
 
-# A subject, a tenant for system memory, or the id of a user who has no subject yet.
-Target = Owner | str
-
 
 def write_one(service: Service, caller: Caller, write: Write) -> Written:
     return _write(service, caller, [write])[0]
@@ -35,9 +32,8 @@ def _write(service: Service, caller: Caller, writes: list[Write]) -> list[Writte
     fresh = [n for n, first in enumerate(firsts) if first == n and n not in answers]
 
     scans = rules.scan([content_of(writes[n]) for n in fresh])
-    users = [targets[n] for n in fresh if _is_user(targets[n])]
     with service.vaults.pins() as pins:
-        with service.vaults.allocate(pins, caller.tenant, users) as claims:
+        with service.vaults.allocate(pins, (targets[n] for n in fresh)) as claims:
             routed = {
                 n: _mask_and_route(
                     caller, rules, writes[n], scan, claims.get(targets[n], targets[n])
@@ -57,19 +53,14 @@ def _write(service: Service, caller: Caller, writes: list[Write]) -> list[Writte
         return versions.embed_record_and_index(service, kept, work)
 
 
-def _is_user(target: Target) -> bool:
-    return isinstance(target, str) or target.subject is not None
-
-
 def _authorize(
     service: Service, caller: Caller, rules: Rulebook, writes: list[Write]
-) -> list[Target]:
-    targets: dict[str | None, Target] = {}
+) -> list[Owner]:
+    targets: dict[str | None, Owner] = {}
     for write in writes:
         if write.user_id not in targets:
             scope.require_writer(caller, user=scope.concerns_user(caller, write.user_id))
-            owner = scope.find_owner(service, caller, write.user_id)
-            targets[write.user_id] = owner or write.user_id or ""
+            targets[write.user_id] = scope.written_owner(service, caller, write.user_id)
         if not scope.concerns_user(caller, write.user_id):
             _require_no_conversation(write)
         screening.check_labels(rules, write)
@@ -87,14 +78,13 @@ def _require_no_conversation(write: Write) -> None:
         )
 
 
-def _repeats(service: Service, writes: list[Write], targets: list[Target]) -> dict[int, Written]:
+def _repeats(service: Service, writes: list[Write], targets: list[Owner]) -> dict[int, Written]:
     if not any(write.idempotency_key for write in writes):
         return {}
     with service.store.ledger.snapshot() as connection:
         found = {
             n: idempotency.earlier_answer(service.store, connection, target, write)
             for n, (write, target) in enumerate(zip(writes, targets, strict=True))
-            if isinstance(target, Owner)
         }
     return {n: answer for n, answer in found.items() if answer}
 
@@ -117,17 +107,14 @@ def facts_of(caller: Caller, write: Write, masked: Masked, *, user: bool) -> Fac
 
 
 def _mask_and_route(
-    caller: Caller, rules: Rulebook, write: Write, scan: Scan, target: Claim | Target
+    caller: Caller, rules: Rulebook, write: Write, scan: Scan, target: Claim | Owner
 ) -> Version:
     if isinstance(target, Claim):
         owner, masked = target.owner, target.mask(rules.guard, scan)
-        known = None if target.lookup else owner
     else:
-        assert isinstance(target, Owner)
         owner, masked = target, rules.guard.mask(scan, None, allocate=False)
-        known = owner
     facts = facts_of(caller, write, masked, user=owner.subject is not None)
-    decision = screening.decide(rules, facts, masked, known)
+    decision = screening.decide(rules, facts, masked, owner)
     attributes = {
         "kind": facts.kind,
         "intent": write.intent,

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import twincore_routing
-from twincore import metrics
+from twincore import admission, metrics
 from twincore.errors import SetupError, Unavailable
 from twincore.memory.index import load_encoder
 from twincore.parallel import spread
 from twincore.storage.store import Store
 from twincore_audit import Tampered
-from twincore_guard import Content, Guard, GuardError, Policy, Scan
+from twincore_guard import Content, Guard, GuardError, Policy, Scan, cost
 from twincore_routing import Table
 
 ACTIVATE = "rules.activate"
@@ -58,6 +58,7 @@ class Rulebook:
             return self._guard
 
     def scan(self, contents: Sequence[Content]) -> list[Scan]:
+        admission.charge(sum(map(cost, contents)))
         try:
             with metrics.STAGE.labels("guard").time():
                 return spread(self.guard.scan, contents)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from twincore.access.caller import Caller
+from twincore.clock import Clock as Clock
+from twincore.clock import EntryClock
 from twincore.errors import Unavailable
 from twincore.storage import standing
 from twincore.storage.owner import Owner
@@ -18,7 +20,6 @@ from twincore.storage.tables import api_keys, standings, vault
 from twincore_audit import Draft
 
 T = TypeVar("T")
-Clock = Callable[[], datetime]
 _KEY_STATE = sa.select(api_keys.c.state).where(api_keys.c.id == sa.bindparam("key"))
 
 
@@ -29,7 +30,9 @@ class Stale(Exception):
 class Commit:
     """One signed transaction."""
 
-    def __init__(self, store: Store, connection: sa.Connection, now: datetime, table: str) -> None:
+    def __init__(
+        self, store: Store, connection: sa.Connection, now: datetime, stamp: datetime, table: str
+    ) -> None:
         self.connection = connection
         self.now = now
         self.table = table
@@ -37,7 +40,7 @@ class Commit:
         self.keeps_choices = True
         self._keys_checked: set[str] = set()
         self._store = store
-        self._appender = store.chain.appender(connection, now)
+        self._appender = store.chain.appender(connection, stamp)
         self._standings: dict[str, Standing] = {}
 
     def standing(self, owner: Owner) -> Standing:
@@ -64,8 +67,8 @@ class Commit:
             self._keys_checked.add(caller.key)
 
     def require_values(self, owner: Owner, values: Set[int]) -> None:
-        """Another process's sweep cannot see this one's pins, and may have taken a value."""
-        if values and self._store.settings.server:
+        """A sweep may have taken a value before it was pinned, or from another process."""
+        if values:
             mine = (vault.c.subject == owner.id) & vault.c.id.between(min(values), max(values))
             with self._store.keys.database.read() as connection:
                 if not values <= set(connection.scalars(sa.select(vault.c.id).where(mine))):
@@ -141,6 +144,7 @@ class Recorder:
         self.table = table
         self._store = store
         self._clock = clock
+        self.entry_clock = EntryClock(clock)
         self._waiting: list[_Job] = []
         self._has_leader = False
         self._turn = threading.Condition()
@@ -190,7 +194,8 @@ class Recorder:
                 if may_grow:  # by those who came while another process had the ledger
                     group += self._take_waiting()
                 table = self._store.refresh(self.table, connection)
-                commit = Commit(self._store, connection, self._clock(), table)
+                now = self._clock()
+                commit = Commit(self._store, connection, now, self.entry_clock.stamp(now), table)
                 for job in group:
                     blamed = [job]
                     results.append(job[0](commit))

@@ -13,10 +13,14 @@ _BY_SUBJECT = sa.select(standings).where(standings.c.subject == sa.bindparam("su
 @dataclass(frozen=True)
 class Standing:
     recorded: bool = False
-    erased: bool = False
+    erased_entry: int | None = None
     restricted: bool = False
     awaits_erasure: bool = False
     withdrawn: frozenset[str] = frozenset()
+
+    @property
+    def erased(self) -> bool:
+        return self.erased_entry is not None
 
     @property
     def frozen(self) -> bool:
@@ -35,7 +39,7 @@ def read(connection: sa.Connection, subject: str | None) -> Standing:
         return Standing()
     return Standing(
         True,
-        row.erased_entry is not None,
+        row.erased_entry,
         row.restricted,
         row.awaits_erasure,
         frozenset(row.withdrawn),

@@ -66,7 +66,8 @@ def _subject(service: Service, caller: Caller, new: NewRequest, stack: ExitStack
     if new.type in ("withdrawal", "consent"):
         # A choice about a purpose must hold for data that has yet to arrive.
         try:
-            return stack.enter_context(service.vaults.enrolled(caller.tenant, new.user_id))
+            enrolled = service.vaults.enrolled(caller.tenant, [new.user_id])
+            return stack.enter_context(enrolled)[new.user_id]
         except Refusal:  # blocked, so none ever will
             return None
     return service.store.keys.find_subject(caller.tenant, new.user_id)

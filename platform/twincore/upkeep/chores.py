@@ -1,18 +1,26 @@
 """Upkeep that an admin or the operator asks for."""
 
 from twincore.access.caller import Caller
-from twincore.jobs import checkpoints, expiry, purge
+from twincore.jobs import checkpoints, clock_watch, expiry, purge
 from twincore.service import Service
-from twincore.wire.admin import Done, Reindex
+from twincore.wire.admin import Done, Reindex, Vacuum
 from twincore.wire.fields import Nothing
 
 
-def vacuum(service: Service, caller: Caller, _: Nothing) -> Done:
+def vacuum(service: Service, caller: Caller, request: Vacuum) -> Done:
+    if request.trust_clock:
+        clock_watch.confirm(service, caller)
     expiry.expire(service)
     purge.purge(service)
     purge.sweep_orphans(service)
     service.record(lambda commit: commit.log(caller, "vacuum", {}))
     purge.vacuum_ledger(service)
+    if doubt := clock_watch.doubt(service):
+        return Done(
+            message=f"The stores are vacuumed, but the clock has jumped {doubt / 3600:,.1f} hours "
+            "ahead, or the machine was down. What expired in that time is hidden, and is kept for "
+            "a day. If the clock is right, `twincore vacuum --trust-clock` destroys it now."
+        )
     if service.settings.server:
         return Done(
             message="Nothing that was erased, deleted or expired can be read from the stores. "

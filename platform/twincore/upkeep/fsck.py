@@ -6,18 +6,20 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from twincore.access.caller import Caller
+from twincore.access import actors
+from twincore.access.caller import Caller, forbid
 from twincore.cores.contract import CoreError
 from twincore.errors import SetupError
-from twincore.jobs import purge
+from twincore.jobs import clock_watch, purge
 from twincore.memory.catalogue import LIVE
 from twincore.memory.feed import Feed
 from twincore.service import Service
+from twincore.storage import standing
 from twincore.storage.recorder import Commit
 from twincore.storage.tables import memories, purges
 from twincore.subjects import erasure
 from twincore.trail.verify import verify
-from twincore.upkeep import catalogue_check, reconcile, register_check
+from twincore.upkeep import catalogue_check, lost_keys, reconcile, register_check
 from twincore.wire.admin import Checked, Fault, Fsck
 from twincore_audit import Tampered
 
@@ -25,14 +27,20 @@ _SHOWN = 20
 
 
 def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
+    if request.lost_keys and not caller.has(actors.OPERATOR):
+        raise forbid("Only the operator can give up lost keys.", "role_required")
     with service.purging:
         try:
+            given_up = _give_up_lost_keys(service, caller) if request.lost_keys else []
             verify(service.store)
         except Tampered as finding:
             # Everything else is repaired from the ledger, so nothing is while it is in doubt.
-            return Checked(memories=0, faults=[Fault(store="ledger", problem=str(finding))])
+            broken = Fault(store="ledger", problem=str(finding))
+            return Checked(memories=0, faults=[broken, *_report_lost_keys(service)])
+        clock_watch.watch(service)
         count, faults = catalogue_check.check(service, repair=request.repair)
         replayed = request.repair and bool(faults)
+        faults += given_up
         faults += _check_choices(service, caller, request.repair)
         faults += register_check.check(service.store)
         faults += _check_shreds(service, request.repair)
@@ -43,6 +51,36 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
     body = {"faults": len(faults), "repaired": sum(fault.repaired for fault in faults)}
     service.record(lambda commit: commit.log(caller, "fsck", body))
     return Checked(memories=count, faults=faults)
+
+
+def _report_lost_keys(service: Service) -> Iterator[Fault]:
+    with service.store.ledger.snapshot() as connection:
+        keyless = lost_keys.find(service.store, connection)
+    if keyless:
+        yield Fault(
+            store="key store",
+            problem=f"{len(keyless):,} subject(s) who were not erased have no key, such as "
+            f"{keyless[0].subject}. Restore a backup that has their keys, or give their data up "
+            "with `twincore fsck --repair --lost-keys`",
+        )
+
+
+def _give_up_lost_keys(service: Service, caller: Caller) -> list[Fault]:
+    store = service.store
+    with store.ledger.snapshot() as connection:
+        store.chain.verify(connection, key_for=None)
+        keyless = lost_keys.find(store, connection)
+        held = {row.subject for row in keyless if standing.is_held(connection, row.subject)}
+    if keyless:
+        body = {"subjects": [row.subject for row in keyless], "held": sorted(held)}
+        service.record(lambda commit: commit.log(caller, "fsck.lost-keys", body))
+        lost_keys.give_up(service, caller, keyless)
+    hold = ". It was under a legal hold: place that again on the user's id"
+    problems = (
+        f"subject {row.subject} had no key, and is logged as erased{hold * (row.subject in held)}"
+        for row in keyless
+    )
+    return [Fault(store="key store", problem=problem, repaired=True) for problem in problems]
 
 
 def _check_choices(service: Service, caller: Caller, repair: bool) -> Iterator[Fault]:

@@ -1,9 +1,11 @@
 """Compare the register of requests, and the holds, with the entries that made them."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 import sqlalchemy as sa
 
+from twincore.jobs.clock_watch import BEHIND, SLACK_SECONDS
 from twincore.memory.catalogue import Row
 from twincore.storage.store import Store
 from twincore.storage.tables import holds, requests
@@ -21,17 +23,16 @@ _STATUS_AFTER = {
     "erase": "pending",
     "purge": "completed",
 }
-# An entry's time never falls, so it is later than the row's if the clock has gone back.
-_SLACK_SECONDS = 3600
 
 
 def check(store: Store) -> Iterator[Fault]:
     with store.ledger.snapshot() as connection:
         steps = all_entries(store, connection, action=("request.receive", "request.restore"))
         received = {entry.header.ref for entry in steps}
+        repeated = {e.header.time for e in all_entries(store, connection, action=BEHIND)}
         for row in connection.execute(sa.select(requests)).all():
             entries = list(all_entries(store, connection, ref=row.id))
-            if row.id not in received or not _agrees(store, row, entries):
+            if row.id not in received or not _agrees(store, row, entries, repeated):
                 yield Fault(store="register", problem=f"request {row.id[:32]} was edited")
             received.discard(row.id)
         yield from (Fault(store="register", problem=f"request {r} is missing") for r in received)
@@ -41,7 +42,8 @@ def check(store: Store) -> Iterator[Fault]:
                 yield Fault(store="holds", problem=f"no entry placed hold {row.id[:32]}")
 
 
-def _agrees(store: Store, row: Row, entries: list[Entry]) -> bool:
+def _agrees(store: Store, row: Row, entries: list[Entry], repeated: set[datetime]) -> bool:
+    """`repeated` are the times that entries went on bearing while the clock was behind them."""
     if any((e.header.tenant, e.header.subject) != (row.tenant, row.subject) for e in entries):
         return False
     if owner := store.keys.owner(row.tenant, row.subject):
@@ -52,5 +54,5 @@ def _agrees(store: Store, row: Row, entries: list[Entry]) -> bool:
     last = [e.header for e in entries if e.header.action in (*_STATUS_AFTER, "request.restore")][-1]
     if last.action == "request.restore":  # the journal, which fsck also checks, has its status
         return True
-    early = row.closed_at is not None and row.closed_at < last.time.timestamp() - _SLACK_SECONDS
-    return row.status == _STATUS_AFTER[last.action] and not early
+    early = row.closed_at is not None and row.closed_at < last.time.timestamp() - SLACK_SECONDS
+    return row.status == _STATUS_AFTER[last.action] and (not early or last.time in repeated)

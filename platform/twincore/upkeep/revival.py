@@ -2,10 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-
-import sqlalchemy as sa
 
 from twincore.errors import Conflict, Invalid, SetupError
 from twincore.jobs import checkpoints, expiry, purge
@@ -14,15 +11,13 @@ from twincore.memory.feed import Progress
 from twincore.service import Service
 from twincore.storage import directory
 from twincore.storage.journal import Choice
-from twincore.storage.owner import new_id
-from twincore.storage.recorder import Clock, Commit
+from twincore.storage.recorder import Clock
 from twincore.storage.server_store import RESTORING
 from twincore.storage.staging import DATABASES
 from twincore.storage.store import Store, new_origin, set_mark
-from twincore.storage.tables import standings
 from twincore.subjects import erasure
 from twincore.trail.verify import verify
-from twincore.upkeep import catalogue_check, freshness, reconcile
+from twincore.upkeep import catalogue_check, freshness, lost_keys, reconcile
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,7 @@ def examine(store: Store, overrides: Overrides) -> Examined:
     """Refuse a copy or a journal that is not sound. This changes nothing."""
     journal = _read_journal(store, overrides.without_journal)
     with store.ledger.snapshot() as connection:
-        living = connection.execute(sa.select(standings).where(standings.c.erased_entry.is_(None)))
-        missing = [row for row in living if store.keys.subject(row.subject) is None]
+        missing = lost_keys.find(store, connection)
         # An erasure can fall between the copy of the ledger and the copy of the keys.
         size = store.chain.verify(
             connection, key_for=None if missing else store.body_keys()
@@ -115,10 +109,7 @@ def bring_up_to_date(
         service.record(lambda commit: commit.log(operator, "restore", cited))
 
         # 2. People's choices, and what has expired since.
-        for gap in reconcile.gaps(
-            service, operator, map(partial(_loss, service), examined.keyless)
-        ):
-            service.record(partial(_unjournalled, gap))
+        lost_keys.give_up(service, operator, examined.keyless)
         applied = 0
         for gap in reconcile.gaps(service, operator, journal or ()):
             service.record(gap.close)
@@ -142,17 +133,3 @@ def bring_up_to_date(
             set_mark(connection, checkpoints.PUBLISHED, None)
             set_mark(connection, RESTORING, None)
     return Restored(entries, applied, journal is not None, str(store.verifier_keys[-1][0]))
-
-
-def _loss(service: Service, row: Row) -> Choice:
-    """Only an erasure can account, in the ledger, for bodies that no key opens."""
-    now = service.clock().timestamp()
-    request = {"id": new_id(), "received_at": now, "due_at": now, "block": None}
-    subject = {"subject": row.subject, "tenant": row.tenant}
-    return {"kind": "erasure", "state": "erased", **subject, **request}
-
-
-def _unjournalled(gap: reconcile.Gap, commit: Commit) -> None:
-    """The person chose nothing, so a better backup must still be able to bring them back."""
-    commit.keeps_choices = False
-    gap.close(commit)

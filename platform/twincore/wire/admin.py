@@ -49,6 +49,17 @@ class Key(Answer):
 
 class Fsck(Request):
     repair: StrictBool = False
+    lost_keys: StrictBool = False
+
+    @model_validator(mode="after")
+    def _is_a_repair(self) -> Self:
+        if self.lost_keys and not self.repair:
+            raise ValueError("`lost_keys` goes with `repair`")
+        return self
+
+
+class Vacuum(Request):
+    trust_clock: StrictBool = False
 
 
 class Fault(Answer):

@@ -121,7 +121,7 @@ ROTATE = Route("keys.rotate", "POST /v1/keys/{id}/rotate", ById, admin.Key, "adm
 REINSTATE = Route("keys.restore", "POST /v1/keys/{id}/restore", ById, admin.Key, "officer")
 
 FSCK = Route("upkeep.fsck", "POST /v1/upkeep/fsck", admin.Fsck, admin.Checked, "admin")
-VACUUM = Route("upkeep.vacuum", "POST /v1/upkeep/vacuum", Nothing, admin.Done, "admin")
+VACUUM = Route("upkeep.vacuum", "POST /v1/upkeep/vacuum", admin.Vacuum, admin.Done, "admin")
 PUBLISH = Route("upkeep.publish", "POST /v1/upkeep/publish", Nothing, admin.Done, "admin")
 ROTATE_SIGNER = Route("upkeep.rotate-signing-key", "POST /v1/upkeep/rotate-signing-key", Nothing, admin.Done, "admin")
 # These name files on the server, so no API key reaches them.
@@ -129,3 +129,12 @@ ROTATE_MASTER = Route("upkeep.rotate-master-key", "POST /v1/upkeep/rotate-master
 BACKUP = Route("upkeep.backup", "POST /v1/upkeep/backup", admin.Backup, admin.Done, "operator")
 REINDEX = Route("upkeep.reindex", "POST /v1/upkeep/reindex", admin.Reindex, admin.Done, "operator")
 # fmt: on
+
+# These store a user's words, so an erasure that comes after one must refuse it or remove it.
+STORING = frozenset(
+    (WRITE, BATCH, UPDATE, ADD_FACT, SET_BLOCK, SET_STATE, OFFLOAD, PUT_CHECKPOINTS)
+)
+# These wait in the models' queues from their arrival. Any other joins them if it comes to scan.
+QUEUED = STORING | {RECALL, CONTEXT, ROUTE}
+# What people's rights depend on. These have threads of their own.
+RIGHTS = frozenset((NEW_REQUEST, COMPLETE, HOLD, RELEASE, REVOKE))

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, Request
-from fastapi.concurrency import run_in_threadpool
 from starlette.types import Message, Receive, Scope, Send
 
 from twincore import dispatch
 from twincore.access.caller import Caller
 from twincore.api import problems
+from twincore.api.threads import Threads
 from twincore.errors import Invalid, NotFound, SetupError, TwincoreError
 from twincore.integrations.mcp import require_sdk
 from twincore.integrations.mcp.tools import Seat
@@ -27,14 +28,17 @@ USER_HEADER = "Twincore-User"
 _WITHHELD_ROLES = frozenset(("curator", "officer"))
 
 
-def add_routes(app: FastAPI, service: Service, identify: Callable[[Request], Caller]) -> None:
-    endpoint: Any = _Endpoint(service, identify)  # Starlette takes an ASGI app here too
+def add_routes(
+    app: FastAPI, service: Service, threads: Threads, identify: Callable[[Request], Caller]
+) -> None:
+    endpoint: Any = _Endpoint(service, threads, identify)  # Starlette takes an ASGI app here too
     app.add_route("/mcp", endpoint, ["POST"])
 
 
 @dataclass(frozen=True)
 class _Endpoint:
     service: Service
+    threads: Threads
     identify: Callable[[Request], Caller]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -44,7 +48,7 @@ class _Endpoint:
             await send(message)
 
         try:
-            seat = await run_in_threadpool(self._seat, Request(scope))
+            seat = await self.threads.run("queued", partial(self._seat, Request(scope)))
         except SetupError as error:
             await problems.problem(501, str(error), error.code, {})(scope, receive, send)
         except TwincoreError as error:
@@ -52,7 +56,9 @@ class _Endpoint:
         else:
             from twincore.integrations.mcp import server
 
-            await server.over_http(seat, scope, receive, send_privately)
+            await server.over_http(
+                seat, partial(self.threads.run, "queued"), scope, receive, send_privately
+            )
 
     def _seat(self, request: Request) -> Seat:
         caller = self.identify(request)

@@ -2,6 +2,8 @@
 
 import json
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -19,6 +21,7 @@ from twincore.wire.fields import parse
 
 _log = logging.getLogger(__name__)
 _VERSION = version("twincore")
+_OnThread = Callable[[Callable[[], types.CallToolResult]], Awaitable[types.CallToolResult]]
 
 # The SDK's messages and tracebacks may quote a request.
 for _name in ("mcp.server", "mcp.shared"):
@@ -59,14 +62,14 @@ def _failure(error: TwincoreError) -> types.CallToolResult:
     return types.CallToolResult(content=[text], is_error=True)
 
 
-def _server(seat: Seat) -> Server[Any]:
+def _server(seat: Seat, on_thread: _OnThread) -> Server[Any]:
     async def list_tools(_context: object, _page: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=_LISTED)
 
     async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
         if asked.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"The tools are {', '.join(TOOLS)}.")
-        return await anyio.to_thread.run_sync(_answer, seat, asked.name, asked.arguments or {})
+        return await on_thread(partial(_answer, seat, asked.name, asked.arguments or {}))
 
     return Server(
         "twincore",
@@ -78,13 +81,17 @@ def _server(seat: Seat) -> Server[Any]:
 
 
 async def over_stdio(seat: Seat) -> None:
-    server = _server(seat)
+    server = _server(seat, anyio.to_thread.run_sync)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def over_http(seat: Seat, scope: Scope, receive: Receive, send: Send) -> None:
+async def over_http(
+    seat: Seat, on_thread: _OnThread, scope: Scope, receive: Receive, send: Send
+) -> None:
     """Answer one request. Nothing outlives it, so any process can answer the next."""
-    sessions = StreamableHTTPSessionManager(_server(seat), json_response=True, stateless=True)
+    sessions = StreamableHTTPSessionManager(
+        _server(seat, on_thread), json_response=True, stateless=True
+    )
     async with sessions.run():
         await sessions.handle_request(scope, receive, send)

@@ -65,6 +65,10 @@ class Line:
                 raise
         return self.ready(lost=transport).call(route, payload)
 
+    def stop(self) -> None:
+        if isinstance(self._transport, Local):
+            self._transport.runtime.service.admission.stop()
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
