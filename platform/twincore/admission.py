@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 import twincore_encoders
 from twincore.errors import RateLimited
@@ -25,8 +26,8 @@ _LEAST_COST = 2 * 2**10
 # Roughly what a core scans and embeds. It only orders requests and sizes `Retry-After`.
 _BYTES_A_SECOND = 10_000
 _LONGEST_RETRY_SECONDS = 15
-# Requests past their wait. This also bounds their database connections.
-_RUNNING = 32
+# Requests past their wait, in all and for one key. This also bounds their database connections.
+_RUNNING, _RUNNING_FOR_A_KEY = 32, 24
 # Long work looks up this often, and then pauses for at most this many times as long as it ran.
 _SLICE_SECONDS = 0.004
 _PAUSE_RATIO = 4
@@ -104,6 +105,9 @@ class _Queue:
     most_in_all: int
     models: _Turns
     running: _Turns = field(default_factory=lambda: _Turns(_RUNNING))
+    running_by_key: WeakValueDictionary[str | None, _Turns] = field(
+        default_factory=WeakValueDictionary
+    )
     by_key: Counter[str | None] = field(default_factory=Counter)
 
 
@@ -156,6 +160,10 @@ class Admission:
     def drain(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._under_way)
+
+    def turns_to_run(self, queue: _Queue, key: str | None) -> tuple[_Turns, _Turns]:
+        with self._changed:
+            return queue.running_by_key.setdefault(key, _Turns(_RUNNING_FOR_A_KEY)), queue.running
 
     def is_busy(self) -> bool:
         """Whether long work should pause."""
@@ -224,8 +232,9 @@ class Ticket:
         if self.queue:
             if self.client:
                 self.client.on_queued()
-            self.queue.running.take(self)
-            self._running.callback(self.queue.running.give_back)
+            for turns in self._admission.turns_to_run(self.queue, self.key):
+                turns.take(self)
+                self._running.callback(turns.give_back)
             self.require_wanted()
 
     def close(self) -> None:

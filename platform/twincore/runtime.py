@@ -59,6 +59,7 @@ class Runtime:
             erasure.finish_shreds(self.service)
             erasure.shred_again(self.service, _ERASURES_RECHECKED)
             freshness.require(self.service)
+            schedule.run(self.service, "clock", schedule.JOBS["clock"])
             if not settings.server:
                 # A short-lived owner has no scheduler, and still leaves no work undone.
                 stack.callback(schedule.run_all, self.service)

@@ -136,7 +136,7 @@ class Service:
                     self._index.close()
                 index.take_over()
                 self._index = index
-            self.rebuild_cores(self.on_progress)
+        self.rebuild_cores(self.on_progress)
         return index
 
     def rebuild_cores(self, progress: Progress | None = None) -> None:

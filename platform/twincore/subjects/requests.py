@@ -134,7 +134,7 @@ def shred_and_purge(service: Service) -> None:
         if service.purging.acquire(timeout=_PURGE_WAIT_SECONDS):
             with ExitStack() as stack:
                 stack.callback(service.purging.release)
-                purge.purge(service)
+                purge.purge_erasures(service)
     except (CoreError, TwincoreError) as error:
         _log.warning("A purge is still owed: %s", error)
 

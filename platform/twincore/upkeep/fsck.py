@@ -46,8 +46,8 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
         faults += _check_shreds(service, request.repair)
         if request.repair:
             purge.purge(service)
-        for feed in service.index.feeds.values():
-            faults += _check_core(service, feed, request.repair, replayed)
+    for feed in service.index.feeds.values():
+        faults += _check_core(service, feed, request.repair, replayed)
     body = {"faults": len(faults), "repaired": sum(fault.repaired for fault in faults)}
     service.record(lambda commit: commit.log(caller, "fsck", body))
     return Checked(memories=count, faults=faults)
@@ -121,7 +121,10 @@ def _check_core(service: Service, feed: Feed, repair: bool, replayed: bool) -> l
     if feed.is_empty() and not feed.may_hold_points():
         return []
     try:
-        problems = list(_compare(service, feed))
+        # Embedding is done before and after, so that no erasure waits for it.
+        feed.catch_up()
+        with service.purging:
+            problems = list(_compare(service, feed))
         if repair and (problems or replayed):
             feed.rebuild()
     except CoreError as error:
