@@ -32,6 +32,7 @@ from twincore.storage.database import Database
 from twincore.upkeep.restore import restore
 from twincore.upkeep.revival import Overrides
 from twincore.wire import routes as routes
+from twincore_audit import AuditError, Tampered
 from twincore_audit import metadata as chain
 from twincore_encoders import Encoder
 from twincore_guard import Guard
@@ -266,6 +267,10 @@ def run_job(site, name):
         JOBS[name].run(site.service)
     except CoreError as error:
         raise Unavailable(str(error), code="core_failed") from None
+    except Tampered:
+        raise
+    except AuditError as error:
+        raise Unavailable(str(error), code="storage_failed") from None
 
 
 def remains_of(site, subject):

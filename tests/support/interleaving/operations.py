@@ -221,12 +221,9 @@ FAULTED = ("write", "first write", "erase", "purge")
 # The long run fails these as well.
 ALSO_FAULTED = ("batch", "failed first write", "update", "delete", "state", "hold", "sweep")
 
-# How to read each family of slots at the end. Any other slot is a memory.
+# The texts in an exported record of each kind. The name of its slot begins with that kind, and
+# any other slot is a memory's.
 RECORDS = {
-    "state": lambda site, user: [
-        text
-        for snapshot in site.memory.state(user_id=user, session_id="one", **REVEALED)
-        for text in snapshot.variables.values()
-    ],
-    "block": lambda site, user: [one.text for one in site.memory.blocks(user_id=user, **REVEALED)],
+    "state": lambda record: record["metadata"].values(),
+    "block": lambda record: [record["text"]],
 }

@@ -199,9 +199,11 @@ def _retry(site, history, operations, actors, calls, before):
 def _check(site, history, user, before):
     summary = _summary(site, user)
     history.erasures = list(_erasures(site, history, before, summary))
-    slots = {slot.partition(".")[0] for call in history.calls for slot in call.texts}
     texts = site.texts(user, **REVEALED)
-    texts += [text for name in slots & set(RECORDS) for text in RECORDS[name](site, user)]
+    # Only the export shows a restricted user's records.
+    if summary and not all(_is_memory(slot) for call in history.calls for slot in call.texts):
+        records = site.memory.export(user)["records"]
+        texts += [text for record in records for text in RECORDS[record["kind"]](record)]
     history.check_view("the store", texts)
     for call in history.of("read", "search", outcome="done"):
         whole = _is_memory if call.kind == "read" else lambda slot: False
