@@ -19,6 +19,8 @@ from twincore import TwincoreError
 # Each refusal, and the kinds of call of which one must have begun to explain it.
 _CAUSES = {
     "erased": {"erase"},
+    # A first write whose subject was swept cannot tell whom an erasure beside it was for.
+    "contended": {"erase"},
     "held": {"hold"},
     "restricted": {"restrict", "erase"},
     "not_found": {"delete", "erase", "restrict"},

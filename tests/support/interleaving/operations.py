@@ -11,7 +11,7 @@ from support.interleaving.model import History
 from support.tables import table_with
 
 REVEALED = {"reveal": True, "purpose": "test"}
-_WRITE_REFUSALS = ("erased", "restricted")
+_WRITE_REFUSALS = ("erased", "restricted", "contended")
 
 
 @dataclass
