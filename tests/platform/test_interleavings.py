@@ -11,6 +11,8 @@ from support.interleaving.runs import Bench
 
 SEED = 0
 COMMON = [name for name, operation in OPERATIONS.items() if operation.weight >= 1]
+# benchmarks/interleavings.py stops every operation.
+STOPPED = ("write", "first write", "failed write", "failed first write", "sweep")
 
 
 @pytest.fixture(scope="module", params=["embedded", "server"])
@@ -30,7 +32,7 @@ def test_the_model_holds_when_an_operation_stops_between_two_stores(bench):
         leaders, partners = ("write", "failed first write"), ("read", "erase", "hold", "sweep")
         chosen = plans.at_boundaries(bench, SEED, leaders, partners=partners)
     else:
-        chosen = plans.at_boundaries(bench, SEED, COMMON, partners=COMMON)
+        chosen = plans.at_boundaries(bench, SEED, STOPPED, partners=COMMON)
     assert_clean(bench, chosen)
 
 
