@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from support.deployment import Deployment, refused
+from support.deployment import Deployment, refused, system_clock
 
 from twincore import AsyncTwincore, Conflict, Invalid, NotFound, Twincore
 
@@ -21,7 +21,7 @@ def memory(request, tmp_path_factory):
         if request.param == "open":
             yield stack.enter_context(Twincore.open(folder))
         else:
-            site = stack.enter_context(closing(Deployment(folder, lambda: datetime.now(UTC))))
+            site = stack.enter_context(closing(Deployment(folder, system_clock)))
             key = site.key("agent", "curator", "officer", reveal=True)
             yield stack.enter_context(Twincore.connect(stack.enter_context(site.serving()), key))
 

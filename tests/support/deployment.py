@@ -12,6 +12,7 @@ from twincore.access import keys
 from twincore.api import server
 from twincore.api.app import create_app
 from twincore.client.local import Local
+from twincore.clock import system_clock as system_clock
 from twincore.jobs import schedule
 from twincore.runtime import Runtime
 from twincore.settings import Settings
