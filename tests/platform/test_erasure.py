@@ -5,6 +5,7 @@ import pytest
 from support.deployment import refused
 
 import twincore_audit
+from twincore import Conflict
 from twincore.cores.contract import CoreError
 from twincore.subjects import requests
 from twincore.wire import routes
@@ -105,7 +106,10 @@ def test_nothing_acknowledged_before_an_erasure_is_read_after_it(site):
     def write(writer):
         while not stop.is_set():
             text = f"Writer {writer} rings 415-555-01{len(acknowledged) % 100:02}"
-            acknowledged.append(site.memory.remember(text, user_id="mia").id)
+            try:
+                acknowledged.append(site.memory.remember(text, user_id="mia").id)
+            except Conflict as error:
+                assert error.code == "erased"
             if len(acknowledged) > 20:
                 busy.set()
 
@@ -131,7 +135,7 @@ def test_a_start_finishes_a_shred_that_was_interrupted(site, monkeypatch):
     site.memory.remember("Hello", user_id="mia")
     with monkeypatch.context() as patch:
         patch.setattr(requests, "shred_and_purge", lambda service: None)
-        patch.setattr("twincore.jobs.schedule.JOBS", {})
+        patch.setattr("twincore.jobs.schedule.run_all", lambda service: None)
         pending = site.memory.erase("mia")
         assert site.sql("SELECT count(*) FROM subjects", database="keys") == [(1,)]
         site.restart()
