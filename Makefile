@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install run test lint
+.PHONY: install run test test-slow test-server lint
 
 install: .venv/.installed
 
@@ -9,7 +10,14 @@ run: install
 	$(BIN)/twincore serve
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/.installed-dev
+	$(PYTEST) -m slow
+
+# The service's tests that the other two targets run only in embedded mode.
+test-server: .venv/.installed-dev
+	TWINCORE_TEST_MODE=server $(PYTEST) -m follows_mode tests/platform
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

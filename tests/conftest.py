@@ -1,7 +1,11 @@
+import gc
 import os
 
 import platformdirs
 import pytest
+
+# With the models' libraries imported, a full collection takes a quarter of a second.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

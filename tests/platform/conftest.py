@@ -1,15 +1,34 @@
 import os
-from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support.commands import Commands
-from support.deployment import Deployment
+from support.deployment import deployed
+from support.templates import copying_new_databases
+
+SERVER_MODE = os.environ.get("TWINCORE_TEST_MODE") == "server"
 
 
 def pytest_generate_tests(metafunc):
     if "site" in metafunc.fixturenames and metafunc.definition.get_closest_marker("both_modes"):
         metafunc.parametrize("site", ["embedded", "server"], indirect=True)
+
+
+def pytest_itemcollected(item):
+    """Mark what `make test-server` runs: each test that the other targets run only embedded."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if embedded_only := item.get_closest_marker("embedded_only"):
+        (reason,) = embedded_only.args
+        item.add_marker(pytest.mark.skipif(SERVER_MODE, reason=reason))
+    elif "deploy" in item.fixturenames and "site" not in parameters:
+        item.add_marker(pytest.mark.follows_mode)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _database_templates():
+    with copying_new_databases():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -19,16 +38,21 @@ def cluster(tmp_path_factory):
     if not (find_program("postgres") and find_program("redis-server")):
         required = os.environ.get("TWINCORE_TEST_REQUIRE_ALL")
         (pytest.fail if required else pytest.skip)("PostgreSQL and Redis are not installed")
-    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
+    with Cluster(tmp_path_factory.mktemp("cluster"), fsync=False) as started:
         yield started
 
 
+@pytest.fixture(scope="session")
+def deploy(request):
+    """Opens a deployment in the mode of this run. It takes what `Deployment` takes."""
+    return partial(deployed, request.getfixturevalue("cluster") if SERVER_MODE else None)
+
+
 @pytest.fixture
-def site(request, tmp_path):
-    server = None
-    if getattr(request, "param", os.environ.get("TWINCORE_TEST_MODE")) == "server":
-        server = request.getfixturevalue("cluster").new_server()
-    with closing(Deployment(tmp_path, server=server)) as deployment:
+def site(request, tmp_path, deploy):
+    if mode := getattr(request, "param", None):
+        deploy = partial(deployed, request.getfixturevalue("cluster") if mode == "server" else None)
+    with deploy(tmp_path) as deployment:
         yield deployment
 
 

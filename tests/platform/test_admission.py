@@ -147,6 +147,7 @@ def test_sigterm_drops_a_long_batch_and_the_lock_lasts_as_long_as_the_work(twinc
     assert twincore.json("fsck") == {"memories": 0, "faults": []}
 
 
+@pytest.mark.embedded_only("it needs the data directory's lock")
 def test_closing_waits_for_the_requests_under_way(site, stuck):
     with ThreadPoolExecutor(2) as pool:
         writing = pool.submit(site.memory.remember, LARGEST[:10_000], user_id="mia")

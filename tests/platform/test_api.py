@@ -2,12 +2,11 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
 from presidio_analyzer import EntityRecognizer
-from support.deployment import Deployment, http
+from support.deployment import http
 
 from twincore.wire.fields import MAX_BODY_BYTES
 
@@ -15,8 +14,8 @@ PHONE = "415-555-0142"
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    with closing(Deployment(tmp_path_factory.mktemp("api"))) as site, site.serving() as url:
+def served(deploy, tmp_path_factory):
+    with deploy(tmp_path_factory.mktemp("api")) as site, site.serving() as url:
         site.url, site.agent_key = url, site.key("agent", "curator")
         with http(url, site.agent_key) as site.client:
             yield site
@@ -120,10 +119,10 @@ class Stalls(EntityRecognizer):
         return []
 
 
-def test_one_slow_write_stalls_nobody_else(tmp_path):
+def test_one_slow_write_stalls_nobody_else(deploy, tmp_path):
     stalls = Stalls()
     with (
-        closing(Deployment(tmp_path, recognizers=[stalls])) as site,
+        deploy(tmp_path, recognizers=[stalls]) as site,
         site.serving() as url,
         http(url, site.key("agent")) as client,
         ThreadPoolExecutor() as pool,

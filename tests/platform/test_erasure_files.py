@@ -62,12 +62,13 @@ def traces_of_records(site, user):
     return needles | {"slots": [slot.encode() for (slot,) in slots]}
 
 
+@pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_an_erasure_and_the_scheduled_vacuum_leave_nothing(site):
     traces = Traces.of(site, "mia", write_around(site, lambda: everything_of(site, "mia")))
     records = traces_of_records(site, "mia")
     traces.needles |= records
     subject = site.call(routes.SUBJECT, user_id="mia").subject
-    assert not any(holds_text(site.folder, word) for word in ("Zanzibar", "Quillfeather", "Priya"))
+    assert not any(holds_text(site, word) for word in ("Zanzibar", "Quillfeather", "Priya"))
     others = [site.texts(f"other{n}", reveal=True, purpose="test") for n in range(20)]
     assert all(traces.counts().values())
     assert traces.found_in(site) == traces.counts()
@@ -89,6 +90,7 @@ def test_a_purge_covers_every_table_that_has_an_owner():
     assert {table for table in ledger.tables.values() if "owner" in table.c} == {*OWNED, purges}
 
 
+@pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_deleting_a_message_takes_its_facts_off_the_disk(site):
     written = site.memory.remember("I'm Mia Chen and I live in Zanzibar", user_id="mia")
     traces = Traces({"fact": traces_of_records(site, "mia")["fact"]}, set())
@@ -103,6 +105,7 @@ def test_deleting_a_message_takes_its_facts_off_the_disk(site):
 
 @pytest.mark.parametrize("how", ["delete", "expire"])
 @pytest.mark.parametrize("user", ["mia", None])
+@pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_one_memory_is_purged_with_the_values_that_only_it_used(site, how, user):
     kept = site.memory.remember("Mia Chen rows", user_id=user)
     written = []
@@ -176,7 +179,7 @@ def test_no_field_reaches_a_file_a_log_or_the_embedder_in_clear(site, caplog, mo
     seen += [entry.model_dump_json(include={"body"}) for entry in memory.trail(limit=1000)]
     assert any("Xylocarp" in text for text in embedded)
     assert not any(phone in text or "4155550142" in text for text in seen)
-    assert not holds_text(site.folder, phone)
-    assert not holds_text(site.folder, "4155550142")
-    assert not holds_text(site.folder, "ylocarp")
-    assert holds_text(site.folder, written.id)
+    assert not holds_text(site, phone)
+    assert not holds_text(site, "4155550142")
+    assert not holds_text(site, "ylocarp")
+    assert holds_text(site, written.id)

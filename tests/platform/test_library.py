@@ -3,25 +3,26 @@
 import asyncio
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
-from support.deployment import Deployment, refused, system_clock
+from support.deployment import refused, system_clock
 
 from twincore import AsyncTwincore, Conflict, Invalid, NotFound, Twincore
 
+OPENS_A_FOLDER = pytest.mark.embedded_only("`Twincore.open` is given a data directory")
 MIA = "I'm Mia Chen, vegetarian, on 415-555-0142"
 
 
-@pytest.fixture(scope="module", params=["open", "connect"])
-def memory(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=[pytest.param("open", marks=OPENS_A_FOLDER), "connect"])
+def memory(request, deploy, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     with ExitStack() as stack:
         if request.param == "open":
             yield stack.enter_context(Twincore.open(folder))
         else:
-            site = stack.enter_context(closing(Deployment(folder, system_clock)))
+            site = stack.enter_context(deploy(folder, system_clock))
             key = site.key("agent", "curator", "officer", reveal=True)
             yield stack.enter_context(Twincore.connect(stack.enter_context(site.serving()), key))
 

@@ -2,12 +2,11 @@
 
 import shutil
 import threading
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from presidio_analyzer import EntityRecognizer
-from support.deployment import Deployment, refused
+from support.deployment import refused
 from support.tables import table_with
 
 from twincore.cores.contract import CoreError
@@ -93,6 +92,7 @@ def test_a_core_past_the_deadline_is_left_out(site, monkeypatch):
     assert "system" not in [hit.core for hit in found]
 
 
+@pytest.mark.embedded_only("it deletes from a core's folder")
 def test_lost_cores_are_rebuilt_from_the_ledger(site):
     kept = [site.memory.remember("I row boats", user_id=user).id for user in ("mia", None)]
     site.memory.delete(site.memory.remember("I sail boats", user_id="mia").id)
@@ -122,7 +122,7 @@ def test_another_embedder_is_refused_until_reindex(site):
     site.assert_sound()
 
 
-def test_a_guard_that_fails_refuses_the_request(tmp_path):
+def test_a_guard_that_fails_refuses_the_request(deploy, tmp_path):
     class Broken(EntityRecognizer):
         def load(self):
             pass
@@ -130,13 +130,14 @@ def test_a_guard_that_fails_refuses_the_request(tmp_path):
         def analyze(self, text, entities, nlp_artifacts=None):
             raise RuntimeError(text)
 
-    with closing(Deployment(tmp_path, recognizers=[Broken(["BADGE"])])) as site:
+    with deploy(tmp_path, recognizers=[Broken(["BADGE"])]) as site:
         with refused("guard_failed") as caught:
             site.memory.remember("Ring 415-555-0142", user_id="mia")
         assert "0142" not in str(caught.value)
         assert site.actions(action="write") == []
 
 
+@pytest.mark.embedded_only("it deletes from a core's folder")
 def test_a_core_found_damaged_while_running_is_rebuilt_by_the_next_job(site):
     site.memory.remember("I row on Saturdays", user_id="u1")
     site.restart()

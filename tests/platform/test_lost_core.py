@@ -63,6 +63,7 @@ def test_whatever_comes_first_after_a_loss_works(site, what):
 
 
 @pytest.mark.parametrize("what", ["folder", "state"])
+@pytest.mark.embedded_only("it deletes from a core's folder")
 def test_the_job_alone_puts_the_files_back(site, what):
     write(site, "Boats are for hire")
     site.service.rebuild_cores()

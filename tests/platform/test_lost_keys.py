@@ -55,8 +55,7 @@ def test_the_operator_can_give_up_a_lost_key(site):
 def test_giving_up_keys_hides_no_other_damage(site):
     site.memory.remember("I row", user_id="mia")
     site.sql("DELETE FROM subjects", database="keys")
-    for (trigger,) in site.sql("SELECT name FROM sqlite_master WHERE type = 'trigger'"):
-        site.sql(f"DROP TRIGGER {trigger}")
+    site.allow_updates("entries")
     site.sql("UPDATE entries SET leaf = (SELECT leaf FROM entries WHERE idx = 2) WHERE idx = 1")
     faults = site.call(routes.FSCK, repair=True, lost_keys=True).faults
     assert faults[0].store == "ledger" and not any(fault.repaired for fault in faults)

@@ -22,6 +22,7 @@ def copy_of(site, name):
     return copy
 
 
+@pytest.mark.embedded_only("it copies the data directory")
 def test_an_older_key_store_is_shredded_again(site):
     site.memory.remember("Ring 415-555-0142", user_id="mia")
     ((wrapped,),) = site.sql("SELECT wrapped FROM subjects", database="keys")
@@ -46,6 +47,7 @@ def _row(folder):
         return connection.execute("SELECT id, tenant, lookup, wrapped FROM subjects").fetchone()
 
 
+@pytest.mark.embedded_only("it copies the data directory")
 def test_a_lost_key_is_no_erasure_unless_the_operator_says_so_and_never_for_good(site):
     before = copy_of(site, "before")
     site.memory.remember("I row", user_id="mia")
@@ -62,12 +64,14 @@ def test_a_lost_key_is_no_erasure_unless_the_operator_says_so_and_never_for_good
         site.close()
 
 
+@pytest.mark.embedded_only("it copies the data directory")
 def test_a_restore_that_was_killed_leaves_no_copy(site):
     copy_of(site, "older").rename(site.settings.data / "restoring")
     site.restart()
     assert not (site.settings.data / "restoring").exists()
 
 
+@pytest.mark.embedded_only("it copies the data directory")
 def test_a_drill_stops_nothing_until_someone_is_erased_in_it(site):
     site.memory.remember_many({"text": "I row", "user_id": user} for user in ("mia", "omar"))
     backup = copy_of(site, "backup")
@@ -82,6 +86,7 @@ def test_a_drill_stops_nothing_until_someone_is_erased_in_it(site):
         Runtime(original, clock=site.clock)
 
 
+@pytest.mark.embedded_only("it copies the data directory")
 def test_a_ledger_behind_its_published_checkpoint_does_not_start(site):
     older = copy_of(site, "older")
     site.memory.remember("I row", user_id="mia")
@@ -97,12 +102,17 @@ def test_no_receipt_is_signed_before_the_journal_has_the_erasure(site, monkeypat
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(site.store.journal, "_append_missing", full)
+        if site.settings.server:
+            site.sql("REVOKE INSERT ON journal FROM app", database="keys")
+        else:
+            patch.setattr(site.store.journal, "_append_missing", full)
         with refused("storage_failed"):
             site.memory.erase("mia")
         with refused("storage_failed"):
             site.call(routes.VACUUM)
         assert [one.status for one in site.call(routes.REQUESTS)] == ["pending"]
+    if site.settings.server:
+        site.sql("GRANT INSERT ON journal TO app", database="keys")
     site.run_jobs()
     assert [one.status for one in site.call(routes.REQUESTS)] == ["completed"]
 

@@ -4,10 +4,8 @@ The policy is written here a second time, on purpose. A route that the server ha
 lacks fails the first test.
 """
 
-from contextlib import closing
-
 import pytest
-from support.deployment import Deployment, http
+from support.deployment import http
 from support.tables import table_with
 
 from twincore.api.app import create_app
@@ -98,10 +96,10 @@ class Unknown(dict):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(deploy, tmp_path_factory):
     # The breaker would otherwise suspend keys that try everything.
-    deployment = Deployment(tmp_path_factory.mktemp("policy"), strikes_per_minute=10**6)
-    with closing(deployment), deployment.serving() as url:
+    opening = deploy(tmp_path_factory.mktemp("policy"), strikes_per_minute=10**6)
+    with opening as deployment, deployment.serving() as url:
         deployment.url = url
         yield deployment
 

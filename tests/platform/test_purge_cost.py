@@ -70,6 +70,7 @@ def test_an_erasure_rewrites_the_key_store_and_a_shard_that_held_a_vector(site, 
     assert rewrites == ["keys", "keys", "core"]
 
 
+@pytest.mark.embedded_only("it searches SQLite's files")
 def test_steady_deletions_share_one_rewrite_of_the_key_store(site, rewrites):
     for n in range(3):
         written = site.memory.remember(f"Call 415-555-014{n}", user_id="mia")
@@ -86,6 +87,7 @@ def test_steady_deletions_share_one_rewrite_of_the_key_store(site, rewrites):
     assert rewrites.count("keys") == 1
 
 
+@pytest.mark.embedded_only("it searches SQLite's files")
 def test_a_purge_cut_short_after_its_sweep_still_owes_the_rest(site, rewrites, monkeypatch):
     written = site.memory.remember("Call 415-555-0142", user_id="mia")
     (value,) = sealed_values(site)

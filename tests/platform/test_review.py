@@ -198,7 +198,7 @@ def test_hiding_an_entry_from_searches_revives_no_proposal(site, hidden):
         site.call(routes.REJECT, reviewer, id=proposal.id, comment="second thoughts")
     else:
         site.activate(table_with(approvers=3))
-    site.sql("DROP TRIGGER entries_no_update")
+    site.allow_updates("entries")
     newest = "SELECT max(idx) FROM entries WHERE action = ?"
     site.sql(f"UPDATE entries SET ref = 'x', action = 'x' WHERE idx = ({newest})", hidden)
     with refused("ledger_tampered"):

@@ -1,13 +1,11 @@
 """Requests generated from the OpenAPI document, valid and not, get no 5xx."""
 
 import os
-from contextlib import closing
 
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, settings
 from schemathesis.checks import not_a_server_error
-from support.deployment import Deployment
 
 from twincore.api import openapi
 from twincore.wire.admin import ROLES
@@ -23,9 +21,9 @@ schema.config.phases.coverage.enabled = EXAMPLES > 5
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    deployment = Deployment(tmp_path_factory.mktemp("fuzz"), strikes_per_minute=10**6)
-    with closing(deployment), deployment.serving() as deployment.url:
+def site(deploy, tmp_path_factory):
+    opening = deploy(tmp_path_factory.mktemp("fuzz"), strikes_per_minute=10**6)
+    with opening as deployment, deployment.serving() as deployment.url:
         deployment.every_role = deployment.key(*ROLES, "checkpointer", reveal=True)
         yield deployment
         deployment.assert_sound()

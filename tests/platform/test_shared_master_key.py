@@ -55,6 +55,7 @@ def test_a_deployment_follows_the_rotations_of_another(site, running):
     site.assert_sound()
 
 
+@pytest.mark.embedded_only("it copies the data directory")
 def test_a_rotation_in_a_restored_copy_spares_the_original_and_locks_old_copies(site):
     site.memory.remember("I row", user_id="mia")
     folders = site.folder / "backup-data", site.folder / "backup-keys"
@@ -83,6 +84,7 @@ def test_a_rotation_in_a_restored_copy_spares_the_original_and_locks_old_copies(
         restore(replace(original, data=site.folder / "late"), *folders, Overrides())
 
 
+@pytest.mark.embedded_only("it opens a second data directory")
 def test_a_link_to_the_key_file_and_a_damaged_spare_strand_nobody(site):
     key_file, link = site.settings.master_key_file, site.folder / "link.key"
     link.symlink_to(key_file)

@@ -12,6 +12,8 @@ from twincore.storage.store import Store
 from twincore.upkeep.restore import restore
 from twincore.upkeep.revival import Overrides
 
+pytestmark = pytest.mark.embedded_only("it tears the journal's file")
+
 USERS = ("mia", "omar", "lena")
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 import threading
-from contextlib import closing
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -11,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from support.deployment import Deployment, refused
+from support.deployment import refused
 from support.store_files import files_with
 
 import twincore_audit
@@ -47,6 +46,7 @@ def test_the_migrations_make_the_tables_that_the_code_uses(site):
             assert connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
 
 
+@pytest.mark.embedded_only("it needs the data directory's lock")
 def test_each_reason_not_to_start_is_named(site):
     with refused("directory_in_use"):
         Runtime(site.settings)
@@ -68,6 +68,7 @@ def test_each_reason_not_to_start_is_named(site):
         site.start()
 
 
+@pytest.mark.embedded_only("it restores a data directory")
 def test_an_old_backup_undoes_no_choice(site):
     users = ("erased", "blocked", "restricted", "withdrew", "held", "released", "kept")
     for user in users:
@@ -117,6 +118,7 @@ def test_an_old_backup_undoes_no_choice(site):
 
 
 @pytest.mark.parametrize("damage", ["lost", "edited", "line dropped"])
+@pytest.mark.embedded_only("it restores a data directory")
 def test_a_restore_without_a_sound_journal_needs_the_override(site, damage):
     site.memory.remember_many({"text": "I row", "user_id": user} for user in ("mia", "omar"))
     folders = back_up(site)
@@ -137,6 +139,7 @@ def test_a_restore_without_a_sound_journal_needs_the_override(site, damage):
     assert site.texts("mia") == ["I row"]
 
 
+@pytest.mark.embedded_only("it restores a data directory")
 def test_a_restore_replaces_nothing_unless_told_to(site):
     folders = back_up(site)
     site.close()
@@ -146,6 +149,7 @@ def test_a_restore_replaces_nothing_unless_told_to(site):
         restore(site.settings, folders[0], site.settings.data, Overrides(replace_data=True))
 
 
+@pytest.mark.embedded_only("it restores a data directory")
 def test_an_old_copy_of_the_directory_does_not_start(site):
     site.memory.remember("I row", user_id="mia")
     site.close()
@@ -162,6 +166,7 @@ def test_an_old_copy_of_the_directory_does_not_start(site):
     assert site.texts("mia") == []
 
 
+@pytest.mark.embedded_only("it restores a data directory")
 def test_keys_rotate_and_old_checkpoints_and_backups_still_work(site):
     site.memory.remember("Ring 415-555-0142", user_id="mia")
     checkpoint, old_key = site.call(routes.CHECKPOINT), site.settings.master_key_file.read_text()
@@ -181,9 +186,9 @@ def test_keys_rotate_and_old_checkpoints_and_backups_still_work(site):
     assert site.texts("mia", reveal=True, purpose="test") == ["Ring 415-555-0142"]
 
 
-def test_checkpoints_are_published_to_a_folder_on_schedule(tmp_path):
+def test_checkpoints_are_published_to_a_folder_on_schedule(deploy, tmp_path):
     folder = tmp_path / "witness"
-    with closing(Deployment(tmp_path, checkpoints=str(folder))) as site:
+    with deploy(tmp_path, checkpoints=str(folder)) as site:
         counts = []
         for minutes, grow in ((0, False), (59, True), (1, False), (60, False)):
             site.clock.advance(minutes=minutes)
@@ -195,7 +200,7 @@ def test_checkpoints_are_published_to_a_folder_on_schedule(tmp_path):
         assert verify(site.store, [path.read_text() for path in folder.iterdir()])
 
 
-def test_checkpoints_are_posted_to_a_webhook_until_it_takes_them(tmp_path):
+def test_checkpoints_are_posted_to_a_webhook_until_it_takes_them(deploy, tmp_path):
     received, statuses = [], [500, 204]
 
     class Hook(BaseHTTPRequestHandler):
@@ -207,7 +212,7 @@ def test_checkpoints_are_posted_to_a_webhook_until_it_takes_them(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
         threading.Thread(target=hook.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{hook.server_port}/in"
-        with closing(Deployment(tmp_path, checkpoints=url)) as site:
+        with deploy(tmp_path, checkpoints=url) as site:
             with refused("publish_failed"):
                 site.run_jobs()
             site.run_jobs()
@@ -224,6 +229,7 @@ def plant_point(site, written):
 
 def drop_point(site, written):
     subject = site.call(routes.SUBJECT, user_id="mia").subject
+    site.service.index.feeds["user"].catch_up()  # or a server's replay would put it back
     site.service.index.feeds["user"].core.remove(subject, [written.id])
 
 
@@ -239,7 +245,7 @@ def drop_point(site, written):
         ("catalogue", lambda site, written: site.sql("UPDATE memories SET expires_at=NULL")),
         ("catalogue", lambda site, written: site.sql("UPDATE memories SET owner=tenant")),
         ("catalogue", lambda site, written: site.sql("DELETE FROM value_uses")),
-        ("choices", lambda site, written: site.sql("UPDATE standings SET restricted=0")),
+        ("choices", lambda site, written: site.sql("UPDATE standings SET restricted=FALSE")),
     ],
 )
 def test_fsck_reports_and_repairs(site, store, damage):

@@ -8,13 +8,14 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 from support.core_servers import MilvusServer, QdrantStandIn
 
-from twincore.settings import Server
+from twincore.settings import Server, Settings
+from twincore.storage import server_store
 
 
 def find_program(name):
@@ -82,7 +83,7 @@ def listens(port):
 
 
 class PostgresServer(Process):
-    def __init__(self, log):
+    def __init__(self, log, fsync=True):
         # It refuses to run as root, and another user cannot enter pytest's folders.
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="twincore-pg-")), free_port()
         options = {"cwd": self.folder}
@@ -94,6 +95,7 @@ class PostgresServer(Process):
         subprocess.run([*initdb, self.data], check=True, capture_output=True, **options)
         command = [find_program("postgres"), "-D", self.data, "-p", self.port]
         command += ["-h", "127.0.0.1", "-k", "", "-c", "max_connections=300"]
+        command += ["-c", f"fsync={fsync}"]
         super().__init__(command, log, self._answers, **options)
 
     def url(self, role, database):
@@ -114,13 +116,16 @@ class PostgresServer(Process):
 
 
 class Cluster:
-    def __init__(self, folder):
-        self.folder = folder
+    """Without `fsync`, PostgreSQL still survives being killed, but is no use for a measurement."""
+
+    def __init__(self, folder, fsync=True):
+        self.folder, self._fsync = folder, fsync
+        self._templates = None
         self.stack = ExitStack()
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.postgres = PostgresServer(self.folder / "postgres.log")
+            self.postgres = PostgresServer(self.folder / "postgres.log", self._fsync)
             stack.callback(shutil.rmtree, self.postgres.folder)
             stack.callback(self.postgres.start().stop, signal.SIGINT)
             port = free_port()
@@ -138,24 +143,50 @@ class Cluster:
     def __exit__(self, *_):
         self.stack.close()
 
-    def new_database(self, kind):
+    def new_database(self, kind, template="template1"):
         """The application's URL and the owner's, as `Server` names them."""
         name = f"{kind}_{secrets.token_hex(4)}"
-        self.postgres.sql(f"CREATE DATABASE {name} OWNER owner")
+        self.postgres.sql(f"CREATE DATABASE {name} OWNER owner TEMPLATE {template}")
         urls = {"url": "app", "owner_url": "owner"}
         return {f"{kind}_{field}": self.postgres.url(role, name) for field, role in urls.items()}
 
-    def new_server(self):
-        """Settings for a deployment of its own, with no tables yet."""
+    def new_server(self, ledger="template1", keys="template1"):
+        """Settings for a deployment of its own, with no tables unless the templates have them."""
         return Server(
-            **self.new_database("ledger"),
-            **self.new_database("keys"),
+            **self.new_database("ledger", ledger),
+            **self.new_database("keys", keys),
             qdrant_url=os.environ.get("TWINCORE_TEST_QDRANT_URL") or self.qdrant.url,
             qdrant_key=os.environ.get("TWINCORE_TEST_QDRANT_KEY"),
             milvus_url=self.milvus.url,
             broker_url=self.broker_url,
             core_timeout_seconds=60,
         )
+
+    @contextmanager
+    def initialised_server(self):
+        """As after `twincore init`, which runs once. The databases are dropped at the end."""
+        if not self._templates:
+            first = self.new_server()
+            server_store.initialise(Settings(self.folder, self.folder / "unused", server=first))
+            self._templates = database_names(first)
+        server = self.new_server(**self._templates)
+        try:
+            yield server
+        finally:
+            names = database_names(server).values()
+            self.postgres.sql(*(f"DROP DATABASE {name} WITH (FORCE)" for name in names))
+
+    def folders_of(self, server):
+        """Where the servers have put a deployment's rows, and then its points."""
+        self.postgres.sql("CHECKPOINT")
+        ids = dict(self.postgres.sql("SELECT datname, oid::text FROM pg_database"))
+        rows = [self.postgres.data / "base" / ids[name] for name in database_names(server).values()]
+        return rows, [self.qdrant.directory, self.milvus.directory]
+
+
+def database_names(server):
+    urls = {"ledger": server.ledger_url, "keys": server.keys_url}
+    return {kind: url.rpartition("/")[2] for kind, url in urls.items()}
 
 
 def environment(server):

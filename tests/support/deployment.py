@@ -1,7 +1,7 @@
 """A real deployment in a folder, with a clock that tests move and jobs that they run."""
 
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -41,12 +41,12 @@ class Clock:
 
 
 class Deployment:
-    def __init__(self, folder, clock=None, recognizers=(), **settings):
-        self.folder = folder
+    def __init__(self, folder, clock=None, recognizers=(), cluster=None, **settings):
+        self.folder, self.cluster = folder, cluster
         self.clock = clock or Clock()
         self.settings = Settings(folder / "data", folder / "keys" / "master.key", **settings)
         self.recognizers = recognizers
-        if self.settings.server:
+        if self.settings.server and not cluster:
             server_store.initialise(self.settings)
         self.start()
 
@@ -106,11 +106,26 @@ class Deployment:
 
     def sql(self, statement, *parameters, database="ledger"):
         """Behind the service's back."""
+        if self.settings.server:
+            return self._postgres_sql(statement, parameters, database)
         with (
             closing(sqlite3.connect(self.settings.data / f"{database}.db")) as connection,
             connection,
         ):
             return connection.execute(statement, parameters).fetchall()
+
+    def _postgres_sql(self, statement, parameters, database):
+        import psycopg
+
+        url = getattr(self.settings.server, f"{database}_owner_url")
+        with psycopg.connect(url, autocommit=True) as connection:
+            cursor = connection.execute(statement.replace("%", "%%").replace("?", "%s"), parameters)
+            return cursor.fetchall() if cursor.description else []
+
+    def allow_updates(self, table):
+        """Drop the trigger that keeps a table of the ledger append-only."""
+        name = f"{table}_append_only ON {table}" if self.settings.server else f"{table}_no_update"
+        self.sql(f"DROP TRIGGER {name}")
 
     @contextmanager
     def serving(self):
@@ -119,6 +134,16 @@ class Deployment:
             url = server.url_of(listener)
             with server.in_background(create_app(self.service), listener):
                 yield url
+
+
+@contextmanager
+def deployed(cluster, folder, *arguments, **options):
+    """A new deployment: in server mode on a cluster, and embedded with None."""
+    with (
+        cluster.initialised_server() if cluster else nullcontext() as server,
+        closing(Deployment(folder, *arguments, cluster=cluster, server=server, **options)) as site,
+    ):
+        yield site
 
 
 def http(url, key=None):

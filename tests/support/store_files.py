@@ -8,12 +8,19 @@ from support import core_files
 
 def files_with(root, needle):
     """Every file under `root` that holds these bytes, as they are or once decoded."""
+    assert any(root.rglob("*.db")), "there is no database here to search"
     return [path.relative_to(root) for path in core_files._files_with(root, [needle])]
 
 
-def holds_text(root, text):
+def holds_text(site, text):
+    """Whether any file of the deployment holds it, those of its servers included."""
+    databases, cores = [site.settings.data], []
+    if site.settings.server:
+        databases, cores = site.cluster.folders_of(site.settings.server)
+    tenant = site.service.operator().tenant
+    assert all(core_files.files_with_text(one, tenant) for one in databases), "nothing to search"
     forms = (text.encode(), text.encode("utf-16-le"), json.dumps(text)[1:-1].encode())
-    return any(files_with(root, form) for form in forms)
+    return any(core_files._files_with(root, forms) for root in (site.folder, *databases, *cores))
 
 
 @dataclass
@@ -58,5 +65,6 @@ class Traces:
 
 
 def vectors_in(site):
+    assert not site.settings.server, "only an embedded core's files can be decoded"
     site.run_jobs()  # flushes the cores
     return core_files.stored_vectors(site.settings.data, site.service.index.encoder.dimension)

@@ -83,8 +83,8 @@ def test_a_page_of_the_trail_never_splits_a_write(site, officer):
 
 def test_the_trail_is_not_shown_from_an_edited_tree(site, officer):
     site.call(routes.BATCH, items=[{"text": f"Gate {n} is shut."} for n in range(16)])
-    site.sql("DROP TRIGGER nodes_no_update")
-    site.sql("UPDATE nodes SET hash = zeroblob(32)")
+    site.allow_updates("nodes")
+    site.sql("UPDATE nodes SET hash = ?", bytes(32))
     assert "failed a check" in officer.open("/trail", 503)
 
 

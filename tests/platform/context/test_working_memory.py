@@ -141,6 +141,7 @@ def test_a_step_is_summarised_and_its_id_leads_back_to_the_output(site, memory):
     site.assert_sound()
 
 
+@pytest.mark.embedded_only("it decodes the cores' folders")
 def test_no_record_reaches_a_core(site, memory):
     memory.remember("Hello there", user_id="u")
     before = vectors_in(site)
@@ -192,7 +193,7 @@ def test_checkpoints_come_back_exactly_and_show_nowhere_else(site, memory):
     assert len(under()) == 3
     assert memory.trail(memory_id=first.id, log="compliance")[0].body["verdict"] == "unmasked"
     assert "4111 1111" not in memory.trail(limit=1000).model_dump_json()
-    assert not holds_text(site.folder, secret)
+    assert not holds_text(site, secret)
     exported = memory.export("u")["records"][0]
     assert (exported["data"], exported["earlier_versions"][0]["data"]) == (secret, "old")
     with refused("not_found"):

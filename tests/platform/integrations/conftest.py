@@ -1,16 +1,15 @@
-from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from support.deployment import Clock, Deployment
+from support.deployment import Clock
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(deploy, tmp_path_factory):
     """One deployment for a file's tests, which keep apart by their users."""
     clock = Clock()
     clock.now = datetime.now(UTC)
-    with closing(Deployment(tmp_path_factory.mktemp("site"), clock)) as deployment:
+    with deploy(tmp_path_factory.mktemp("site"), clock) as deployment:
         yield deployment
 
 

@@ -1,13 +1,11 @@
 """Extraction by an LLM, against a mock endpoint on loopback."""
 
 import json
-import os
 import threading
-from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support.deployment import Deployment, refused
+from support.deployment import refused
 
 from twincore.jobs import schedule
 from twincore.layers.extraction import extract
@@ -39,12 +37,10 @@ def llm():
 
 
 @pytest.fixture
-def site(request, tmp_path, llm):
+def site(deploy, tmp_path, llm):
     url = f"http://127.0.0.1:{llm.server_port}/v1"
     settings = {"llm_url": url, "llm_model": "m", "llm_key": "k"}
-    if os.environ.get("TWINCORE_TEST_MODE") == "server":
-        settings["server"] = request.getfixturevalue("cluster").new_server()
-    with closing(Deployment(tmp_path, **settings)) as deployment:
+    with deploy(tmp_path, **settings) as deployment:
         yield deployment
         llm.meanwhile = lambda: None
 

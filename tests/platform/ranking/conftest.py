@@ -1,8 +1,6 @@
-from contextlib import closing
 from uuid import uuid4
 
 import pytest
-from support.deployment import Deployment
 
 
 class User:
@@ -24,9 +22,9 @@ class User:
 
 
 @pytest.fixture(scope="package")
-def shared_site(tmp_path_factory):
+def shared_site(deploy, tmp_path_factory):
     """Its clock stands at noon on Friday, 31 January 2025."""
-    with closing(Deployment(tmp_path_factory.mktemp("ranking"))) as deployment:
+    with deploy(tmp_path_factory.mktemp("ranking")) as deployment:
         yield deployment
 
 
