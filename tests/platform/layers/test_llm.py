@@ -153,7 +153,7 @@ def test_a_slow_job_does_not_hold_up_the_others(site):
         waited.append(other_ran.wait(30))
 
     jobs = {
-        "slow": schedule.Job(slow, 60, slow=True),
+        "slow": schedule.Job(slow, 60, apart=True),
         "other": schedule.Job(lambda _: started.wait(30) and other_ran.set(), 60),
     }
     scheduler = schedule.Scheduler(site.service, jobs)
