@@ -158,6 +158,7 @@ def test_the_build_context_is_the_package_and_nothing_else():
     }
 
 
+@pytest.mark.slow
 def test_the_stacks_commands_and_settings_serve_a_memory(stack, folder, tmp_path):
     """Runs what the containers would, as plain processes, with loopback for the networks."""
     psql = need(shutil.which("redis-server") and find_program("psql"))

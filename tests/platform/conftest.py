@@ -16,8 +16,10 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_itemcollected(item):
-    """Mark what `make test-server` runs: each test that the other targets run only embedded."""
+    """Add the marks that follow from a test's fixtures. The Makefile selects by them."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if parameters.get("site") == "server" or "bench" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
     if embedded_only := item.get_closest_marker("embedded_only"):
         (reason,) = embedded_only.args
         item.add_marker(pytest.mark.skipif(SERVER_MODE, reason=reason))

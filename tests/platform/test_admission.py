@@ -130,6 +130,7 @@ def test_a_tool_call_stops_when_its_client_goes(site, stuck):
     assert site.texts("mia") == []
 
 
+@pytest.mark.slow
 def test_sigterm_drops_a_long_batch_and_the_lock_lasts_as_long_as_the_work(twincore):
     batch = {"items": [{"user_id": "mia", "text": LARGEST}] * 8}
     with twincore.server() as (process, announced):

@@ -79,6 +79,7 @@ def test_a_write_after_an_erasure_that_failed_to_shred_starts_a_new_subject(site
     assert site.texts("mia") == ["I sail"]
 
 
+@pytest.mark.slow
 def test_another_process_sweep_does_not_hide_an_erasure(cluster, tmp_path, monkeypatch):
     server = cluster.new_server()
     with (

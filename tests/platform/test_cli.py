@@ -162,6 +162,7 @@ def test_verify_names_an_edited_entry_and_notices_a_rollback(twincore, tmp_path)
 
 
 @pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Shanghai"])
+@pytest.mark.slow
 def test_the_hosts_time_zone_shifts_nothing(twincore, tmp_path, zone):
     times = {"after": "2024-03-05T00:10:00+08:00", "before": "2024-03-04T16:00:00"}
     rows = [{"text": text, "occurred_at": time} for text, time in times.items()]
@@ -178,6 +179,7 @@ def test_the_hosts_time_zone_shifts_nothing(twincore, tmp_path, zone):
     assert len(entries) == 6
 
 
+@pytest.mark.slow
 def test_a_real_conversation_from_import_to_erasure(twincore, tmp_path, shared):
     conversation = json.loads((shared / "data" / "recall" / "locomo-0.json").read_text())
     turns = conversation["turns"]

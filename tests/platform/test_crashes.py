@@ -3,11 +3,13 @@ from support import crashes
 from support.workload import Expectation, work
 
 
+@pytest.mark.slow
 def test_kills_lose_nothing_that_was_acknowledged_and_revive_nobody(tmp_path):
     counts = crashes.kill_repeatedly(tmp_path, 4)
     assert counts["stored"] and counts["erased"]
 
 
+@pytest.mark.slow
 def test_files_that_cannot_grow_refuse_requests_and_lose_nothing(tmp_path):
     before = crashes.run_owner(tmp_path, "before", steps=5)
     limit = (tmp_path / "data" / "ledger.db-wal").stat().st_size + 300_000

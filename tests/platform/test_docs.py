@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support.commands import TWINCORE
 
 ROOT = Path(__file__).parents[2]
@@ -31,6 +32,7 @@ def test_the_readmes_example_prints_what_it_says(twincore):
     assert all(f"`{line}`" in (ROOT / "README.md").read_text() for line in printed)
 
 
+@pytest.mark.slow
 def test_the_routing_walkthrough_changes_the_table(twincore):
     script = "".join(blocks("docs/routing.md", "sh"))
     printed = run(["bash", "-euo", "pipefail", "-c", script], twincore)

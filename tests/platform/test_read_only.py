@@ -37,6 +37,7 @@ def down(site):
 
 @pytest.mark.parametrize("beside", [(), ("-wal",), ("-wal", "-shm")], ids=str)
 @pytest.mark.embedded_only("it copies SQLite's files")
+@pytest.mark.slow
 def test_a_read_only_copy_verifies_whole_and_is_not_changed(site, twincore, beside):
     site.memory.remember("Ring 415-555-0142", user_id="mia")
     size, copy = site.size(), site.folder / "copy"
@@ -62,6 +63,7 @@ def test_a_read_only_copy_verifies_whole_and_is_not_changed(site, twincore, besi
 
 
 @pytest.mark.embedded_only("it copies SQLite's files")
+@pytest.mark.slow
 def test_doctor_and_restore_read_what_is_read_only(site, twincore):
     site.memory.remember("I row", user_id="mia")
     site.close()
@@ -78,6 +80,7 @@ def test_doctor_and_restore_read_what_is_read_only(site, twincore):
     assert site.texts("mia") == ["I row"]
 
 
+@pytest.mark.slow
 def test_files_that_an_erasure_cannot_write_are_reported(twincore, tmp_path):
     command = unprivileged.command(TWINCORE, "serve", "--port", "0", "--json")
     environment = {**os.environ, **twincore.env}

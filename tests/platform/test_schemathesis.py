@@ -11,6 +11,8 @@ from twincore.api import openapi
 from twincore.wire.admin import ROLES
 from twincore.wire.routes import ROUTES
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("TWINCORE_TEST_EXAMPLES", "5"))
 schema = schemathesis.openapi.from_dict(
     openapi.document([route for route in ROUTES if route.roles != "operator"])

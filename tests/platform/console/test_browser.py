@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 import twincore_audit
 from twincore.wire import routes
+
+pytestmark = pytest.mark.slow
 
 MIA = "mia@shop/7"
 SAID = "I'm Mia Chen, I'm vegetarian, and my number is 415-555-0142."

@@ -3,7 +3,10 @@ import os
 import re
 import subprocess
 
+import pytest
 from support.commands import TWINCORE
+
+pytestmark = pytest.mark.slow
 
 
 def walk(someone, waiting, seen):

@@ -24,6 +24,8 @@ from twincore.cores import CoreError
 from twincore.cores.endpoint import Endpoint
 from twincore.errors import SetupError
 
+pytestmark = pytest.mark.slow
+
 SECRET = "root:open-sesame"
 QUOTED = "row of Mia Chen"
 

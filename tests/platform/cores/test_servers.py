@@ -12,6 +12,8 @@ import pytest
 
 from twincore.cores import CoreError, _remote, milvus_server
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["qdrant-server", "milvus-server"])
 def kind(request):

@@ -9,6 +9,8 @@ from support.commands import TWINCORE
 
 from twincore.storage.directory import SOCKET
 
+pytestmark = pytest.mark.slow
+
 MIA = "I'm Mia Chen, vegetarian, on 415-555-0142"
 
 

@@ -15,6 +15,8 @@ from twincore.ranking._indexing import _weigh
 from twincore.ranking._terms import terms
 from twincore_guard import Masked
 
+pytestmark = pytest.mark.slow
+
 SIZE, SCOPE = 3000, Scope("subject", b"secret")
 NOW = datetime(2025, 1, 31, tzinfo=UTC)
 

@@ -1,4 +1,7 @@
+import pytest
 from support import chaos
+
+pytestmark = pytest.mark.slow
 
 
 def test_real_processes_lose_nothing_while_each_part_is_killed(cluster, tmp_path):

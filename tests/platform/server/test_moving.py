@@ -18,6 +18,8 @@ from twincore.upkeep.revival import Overrides
 from twincore.wire import routes
 from twincore_audit import Tampered
 
+pytestmark = pytest.mark.slow
+
 MIA = "I'm Mia Chen, vegetarian, on 415-555-0142"
 
 
