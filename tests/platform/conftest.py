@@ -18,7 +18,8 @@ def pytest_generate_tests(metafunc):
 def pytest_itemcollected(item):
     """Add the marks that follow from a test's fixtures. The Makefile selects by them."""
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if parameters.get("site") == "server" or "bench" in item.fixturenames:
+    on_servers = any(str(parameters.get(name)).endswith("server") for name in ("site", "engine"))
+    if on_servers or "bench" in item.fixturenames:
         item.add_marker(pytest.mark.slow)
     if embedded_only := item.get_closest_marker("embedded_only"):
         (reason,) = embedded_only.args

@@ -93,6 +93,8 @@ def test_a_limited_key_is_told_when_to_retry(served):
 
 def test_health_metrics_and_the_reference_need_no_key_and_name_nobody(served):
     served.client.post("/v1/memories", content=body(user_id="mia@example.com"))
+    if served.settings.server:  # where the lag is that of a worker's replay
+        served.run_jobs()
     with http(served.url) as client:
         assert client.get("/healthz").json() == {"status": "ok"}
         assert client.get("/readyz").json()["status"] == "ready"

@@ -14,6 +14,7 @@ from twincore.cores.qdrant import QdrantCore
 
 
 @pytest.mark.parametrize(("steps", "mark"), [(0, 10), (1, -1), (2, -1), (3, 20), (4, 20), (5, 20)])
+@pytest.mark.slow
 def test_replay_from_the_mark_repairs_a_kill(engine, directory, reopen, steps, mark):
     writer = Path(__file__).with_name("crashing_writer.py")
     run = subprocess.run([sys.executable, writer, engine.__name__, directory, str(steps)])
