@@ -41,7 +41,7 @@ def cluster(tmp_path_factory):
     if not (find_program("postgres") and find_program("redis-server")):
         required = os.environ.get("TWINCORE_TEST_REQUIRE_ALL")
         (pytest.fail if required else pytest.skip)("PostgreSQL and Redis are not installed")
-    with Cluster(tmp_path_factory.mktemp("cluster"), fsync=False) as started:
+    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
         yield started
 
 

@@ -83,7 +83,7 @@ def listens(port):
 
 
 class PostgresServer(Process):
-    def __init__(self, log, fsync=True):
+    def __init__(self, log):
         # It refuses to run as root, and another user cannot enter pytest's folders.
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="twincore-pg-")), free_port()
         options = {"cwd": self.folder}
@@ -95,7 +95,6 @@ class PostgresServer(Process):
         subprocess.run([*initdb, self.data], check=True, capture_output=True, **options)
         command = [find_program("postgres"), "-D", self.data, "-p", self.port]
         command += ["-h", "127.0.0.1", "-k", "", "-c", "max_connections=300"]
-        command += ["-c", f"fsync={fsync}"]
         super().__init__(command, log, self._answers, **options)
 
     def url(self, role, database):
@@ -116,16 +115,14 @@ class PostgresServer(Process):
 
 
 class Cluster:
-    """Without `fsync`, PostgreSQL still survives being killed, but is no use for a measurement."""
-
-    def __init__(self, folder, fsync=True):
-        self.folder, self._fsync = folder, fsync
+    def __init__(self, folder):
+        self.folder = folder
         self._templates = None
         self.stack = ExitStack()
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.postgres = PostgresServer(self.folder / "postgres.log", self._fsync)
+            self.postgres = PostgresServer(self.folder / "postgres.log")
             stack.callback(shutil.rmtree, self.postgres.folder)
             stack.callback(self.postgres.start().stop, signal.SIGINT)
             port = free_port()
