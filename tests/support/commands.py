@@ -26,7 +26,7 @@ class Commands:
         result = CliRunner().invoke(
             app, list(map(str, arguments)), input, {**self.env, **env}, catch_exceptions=False
         )
-        assert result.exit_code == exits, result.output
+        assert exits in (None, result.exit_code), result.output
         return result
 
     def json(self, *arguments, **options):

@@ -110,4 +110,7 @@ def broker_answers(settings: Settings) -> bool:
 
 
 def count_workers(settings: Settings) -> int:
-    return len(make_app(settings).control.ping(timeout=2))
+    app = make_app(settings)
+    # Not from the process's pool, whose connections may be older than the broker's last start.
+    with app.connection_for_write() as connection:
+        return len(app.control.ping(timeout=2, connection=connection))

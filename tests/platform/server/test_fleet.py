@@ -1,11 +1,14 @@
 import pytest
 from support import chaos
+from support.cluster import wait_until
 
 pytestmark = pytest.mark.slow
 
 
 def test_real_processes_lose_nothing_while_each_part_is_killed(cluster, tmp_path):
     with chaos.Fleet(cluster, tmp_path) as fleet:
+        # Nothing that this leaves connected may spoil the check after the broker's restart.
+        wait_until(lambda: "2 answering" in fleet.twincore("doctor", exits=None).output, "workers")
         counts, _ = chaos.run(fleet, 150)
         assert counts["erased"] and counts["failed"]
 
