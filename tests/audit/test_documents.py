@@ -106,6 +106,7 @@ def test_an_empty_ledger_exports_an_empty_bundle(empty):
     assert check(empty, export(empty)) == 0
 
 
+@pytest.mark.slow
 def test_too_large_a_bundle_is_refused_before_it_is_built(site):
     [entry] = site.call("entries", [0])
     endless = (Entry(replace(entry.header, index=n), entry.leaf, None) for n in count())

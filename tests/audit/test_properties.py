@@ -10,6 +10,8 @@ import rfc8785
 
 from twincore_audit import Tampered, leaf_hash, verify_consistency, verify_inclusion
 
+pytestmark = pytest.mark.slow
+
 seeds = pytest.mark.parametrize("seed", range(4))
 
 

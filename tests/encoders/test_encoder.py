@@ -52,6 +52,7 @@ def test_misuse_is_named(encoder):
         encoder.states([5] * 127, [0])
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_used_is_named_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("TWINCORE_MODELS", str(tmp_path / "cache"))
     with pytest.raises(EncoderError, match="owner/name"):
@@ -74,6 +75,7 @@ def test_the_model_pauses_at_each_layer_and_only_inside_the_block(encoder):
     assert len(pauses) == seen >= 12
 
 
+@pytest.mark.slow
 def test_a_folder_that_cannot_be_cut_into_layers_gives_the_same_numbers(
     encoder, tmp_path, monkeypatch
 ):

@@ -54,6 +54,7 @@ def test_short_leaves_pay_for_no_model_pass_or_search_each(make_guard, work, met
     assert work["recognizers"] <= (3 if "tag-1" in json.dumps(metadata) else 1002)
 
 
+@pytest.mark.slow
 def test_skipping_the_model_changes_no_finding(make_guard, write, work, monkeypatch):
     values = ["red", "Mia", "Wolf", "rose", "Okonkwo", "v12", "苹果", "老李", "沈若岚", "12 Elm St"]
     metadata = dict.fromkeys(["tags", "owner", "标签", "Mia Chen", "password"], values)
@@ -97,6 +98,7 @@ def test_a_scan_stopped_at_any_pause_leaves_the_guard_sound(make_guard, write):
     assert masked.stored() == expected
 
 
+@pytest.mark.slow
 def test_masking_a_long_text_pauses(guard):
     (scan,) = guard.scan([Content(CHAT * 70)])
     pauses = []

@@ -86,6 +86,7 @@ def test_a_flood_is_bounded_passed_and_dropped_when_its_client_goes(site, stuck)
     site.assert_sound()
 
 
+@pytest.mark.slow
 def test_the_server_is_bounded_in_all_and_the_library_waits(site, stuck):
     batch = {"items": [{"user_id": "flood", "text": LARGEST}] * 8}
     keys = [site.key("agent", name=f"agent-{n}") for n in range(5)]

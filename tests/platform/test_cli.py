@@ -95,6 +95,7 @@ def test_an_import_is_checked_whole_before_any_of_it_is_stored(twincore, tmp_pat
     assert twincore.json("import", file, "--user", "u1", "--dates", "day-first")["stored"] == 2
 
 
+@pytest.mark.slow
 def test_an_interrupted_import_resumes_without_duplicates(twincore, tmp_path, monkeypatch):
     rows = [{"text": f"note {number % 100}"} for number in range(250)]
     file = write_lines(tmp_path / "notes.jsonl", rows)

@@ -84,6 +84,7 @@ def test_a_long_line_is_like_any_other(site):
     assert [choice["number"] for choice in site.store.journal.read()] == [1, 2]
 
 
+@pytest.mark.slow
 def test_lines_that_an_earlier_release_repeated_count_once(stopped):
     whole, before = stopped.whole, chosen(stopped.settings)
     # It cut the file 4,096 bytes from its end, and wrote every line again from there.

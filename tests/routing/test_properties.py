@@ -5,6 +5,8 @@ import random
 from collections import Counter
 from itertools import product
 
+import pytest
+
 from twincore_routing import Facts, Table, TableError, default_table, diff, lint, parse
 from twincore_routing._schema import Document
 
@@ -121,6 +123,7 @@ def edited(rng, rules):
     return rules
 
 
+@pytest.mark.slow
 def test_diff_flags_exactly_the_edits_that_treat_some_request_worse():
     rng, seen = random.Random(3), Counter()
     while seen.total() < 200:

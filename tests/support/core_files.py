@@ -14,8 +14,17 @@ _HALF_FILES = "vector_storage-dense/vectors/chunk_*.mmap"
 
 def files_with_vector(root, vector):
     """The files holding `vector` (as rotated), in single or half precision."""
+    return _files_with(root, forms_of(vector))
+
+
+def forms_of(vector):
     single = np.asarray(vector, "<f4")
-    return _files_with(root, [single.tobytes(), single.astype("<f2").tobytes()])
+    return [single.tobytes(), single.astype("<f2").tobytes()]
+
+
+def all_contents(root):
+    """What every file holds, read once for many searches."""
+    return [part for path in Path(root).rglob("*") if path.is_file() for part in _contents(path)]
 
 
 def files_with_text(root, text):

@@ -56,12 +56,17 @@ class Traces:
 
     def found_in(self, site):
         """How many of each kind are in any file: the data, the journal or the keys."""
-        found = {
-            kind: sum(bool(files_with(site.folder, needle)) for needle in needles)
-            for kind, needles in self.needles.items()
-        }
-        vectors = (core_files.files_with_vector(site.folder, vector) for vector in self.vectors)
-        return {**found, "vectors": sum(map(bool, vectors))}
+        # Most of a core's files are zeros, of which a match needs no more than its own length.
+        longest = 4 * site.service.index.encoder.dimension
+        zeros, parts = bytes(longest), core_files.all_contents(site.folder)
+        contents = {zeros + part.strip(b"\0") + zeros for part in parts}
+
+        def is_there(*forms):
+            return any(form in content for form in forms for content in contents)
+
+        found = {kind: sum(map(is_there, needles)) for kind, needles in self.needles.items()}
+        vectors = (is_there(*core_files.forms_of(vector)) for vector in self.vectors)
+        return {**found, "vectors": sum(vectors)}
 
 
 def vectors_in(site):

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -39,6 +40,7 @@ def test_a_context_has_every_part_and_cites_it(site, memory):
     assert memory.context("boiler", budget=4000, user_id="nobody").text == ""
 
 
+@pytest.mark.slow
 def test_compression_tightens_with_the_budget_and_spares_anchors_and_blocks(memory):
     memory.set_block("persona", "Be brief", user_id="u")
     memory.remember("Never touch the billing tables", anchor="constraint", **HERE)

@@ -71,6 +71,7 @@ def test_more_steps_and_facts_cost_no_more(memory, cost):
     assert everything in logged
 
 
+@pytest.mark.slow
 def test_more_turns_and_anchors_cost_no_more(memory, cost, monkeypatch):
     def grow(count):
         memory.remember_many({"text": "The train is late again.", **HERE} for _ in range(count))

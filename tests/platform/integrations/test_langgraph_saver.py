@@ -39,6 +39,7 @@ def thread(user=None):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("way", ["open", "connect"])
+@pytest.mark.slow
 async def test_the_conformance_suite_passes(site, url, user, way):
     with Twincore.connect(url, site.key("agent", "checkpointer")) as far:
 

@@ -24,6 +24,7 @@ def places(items):
     return sorted((item.namespace, item.key, str(item.value)) for item in items)
 
 
+@pytest.mark.slow
 def test_it_answers_as_langgraphs_own_store_does(site, url, home):
     rng = random.Random(7)
     spaces = [home, (*home, "a"), (*home, "a", "b"), (*home, "a2"), (*home, "b", "a"), (*home, " ")]
