@@ -22,10 +22,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.cluster import Cluster
 from support.deployment import Deployment
 
-from twincore.memory import read, versions
-from twincore.service import system_clock
+from twincore.clock import system_clock
+from twincore.operations.audit.verify import verify
+from twincore.operations.memory import read
+from twincore.storage.commit import Commit
 from twincore.storage.owner import new_id
-from twincore.trail.verify import verify
 
 TURN = "I spoke to Mia Chen about the trip, and she would rather take the early train on Friday."
 SHAPES = ((1, 1), (1, 16), (2, 16), (4, 16))
@@ -34,7 +35,7 @@ SHAPES = ((1, 1), (1, 16), (2, 16), (4, 16))
 def load(folder: Path, server: Any, kind: str, threads: int, seconds: float, start: Any) -> int:
     with closing(Deployment(folder, system_clock, server=server)) as site:
         user, service = new_id(), site.service
-        with mock.patch.object(versions, "commit_version", wraps=versions.commit_version) as write:
+        with mock.patch.object(Commit, "put", autospec=True, side_effect=Commit.put) as write:
             for _ in range(5):
                 site.memory.remember(TURN + new_id()[:4], user_id=user)
         with mock.patch.object(read.Reading, "log", autospec=True) as log:
@@ -44,7 +45,7 @@ def load(folder: Path, server: Any, kind: str, threads: int, seconds: float, sta
 
         def work(commit: Any) -> None:
             if kind == "writes":
-                versions.commit_version(commit, caller, replace(version, id=new_id()))
+                commit.put(caller, replace(version, new_id=new_id()))
             else:
                 reading.log(commit, *logged)
 

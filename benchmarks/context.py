@@ -26,7 +26,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 from twincore import Twincore
-from twincore.context import tokens
+from twincore.engine import tokens
 
 ROOT = Path(__file__).parents[1]
 CONSTRAINT = "Never change the format of the ledger's headers."

@@ -52,7 +52,7 @@ def main() -> None:
         Twincore.open(workload.settings_in(root / "many")) as memory,
     ):
         service = memory._transport.runtime.service
-        core, tenant = service.index.feeds["user"].core, service.operator().tenant
+        core, tenant = service.index.indexers["user"].core, service.operator().tenant
 
         def subject(user: str) -> str:
             return service.store.keys.find_subject(tenant, user).id

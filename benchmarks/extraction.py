@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import twincore_encoders
-from twincore.layers import derive, extractor
+from twincore.operations.memory import derive, extractor
 from twincore_guard import Content, Guard, TokenBook
 
 

@@ -27,7 +27,7 @@ from urllib.parse import urlsplit
 import workload
 
 from twincore import Twincore
-from twincore.wire.fields import MAX_TEXT_BYTES
+from twincore.schemas.fields import MAX_TEXT_BYTES
 
 CONNECTIONS = 44
 TURNS_OF_ERASED = 20

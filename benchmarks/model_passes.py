@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 from unittest import mock
 
-from twincore.machine import CORES
+from twincore.engine.admission import CORES
 
 
 class Passes:

@@ -17,7 +17,7 @@ import workload
 from workload import History
 
 from twincore import Twincore
-from twincore.ranking import _ranker
+from twincore.engine.ranking import _ranker
 
 FOLDS = Path(__file__).parents[1] / "training" / "ranker" / "folds.json"
 CUTS = (5, 10)

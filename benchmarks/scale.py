@@ -31,13 +31,13 @@ def across_users(root: Path, histories: Sequence[History]) -> dict[str, list[flo
         Twincore.open(workload.settings_in(root / "few")) as few,
         Twincore.open(workload.settings_in(root / "many")) as many,
     ):
-        for visit in ("first", "again"):
+        for ctx in ("first", "again"):
             for user in users:
                 query = chance.choice(history_of(user, histories).queries())
-                if visit == "first":  # the few users would otherwise be cold only ten times
+                if ctx == "first":  # the few users would otherwise be cold only ten times
                     few._transport.runtime.service.views.forget_all()
-                times[f"few {visit}"].append(seconds(recall, few, query, f"user-{user % FEW}"))
-                times[f"many {visit}"].append(seconds(recall, many, query, f"user-{user}"))
+                times[f"few {ctx}"].append(seconds(recall, few, query, f"user-{user % FEW}"))
+                times[f"many {ctx}"].append(seconds(recall, many, query, f"user-{user}"))
     return times
 
 

@@ -22,7 +22,7 @@ import model_passes
 import workload
 
 from twincore import Twincore
-from twincore.importing import run
+from twincore.interfaces.importing import run
 
 WRITERS = 16
 

@@ -12,9 +12,9 @@ from ._checkpoint import checkpoint_text
 from ._entry import NO_PREVIOUS, Draft, encode, format_time, stored_header
 from ._errors import Tampered
 from ._head import Commit, KeyHistory
-from ._merkle import Frontier, fold, leaf_hash, perfect_spans
+from ._merkle import Frontier, leaf_hash, perfect_spans
 from ._notes import Signer
-from ._schema import bodies, commits, entries, nodes
+from ._schema import SEARCH_COLUMNS, bodies, commits, entries, nodes
 from ._tree import LOWEST_STORED, node_id, subtree_roots
 
 _INSERTS = [sa.insert(table) for table in (entries, bodies, nodes, commits)]
@@ -47,7 +47,7 @@ def load_tip(conn: sa.Connection, commit: Commit | None, history: KeyHistory) ->
     # Rebuilding the frontier from the last leaf checks both against the signed root.
     frontier = Frontier(index, subtree_roots(conn, perfect_spans(0, index)))
     frontier.push(digest)
-    if fold(frontier.peaks) != commit.root:
+    if frontier.root() != commit.root:
         raise Tampered(None, "the last entry and the stored tree do not match the signed head")
     return Tip(commit, tuple(frontier.peaks), digest, format_time(header.time))
 
@@ -83,20 +83,8 @@ class Appender:
         """Return the entry's index. A draft that is refused leaves the appender as it was."""
         index = self._frontier.size
         leaf, digest, sealed = encode(draft, index, self._time, self._previous)
-        self._entries.append(
-            {
-                "idx": index,
-                "leaf": leaf,
-                "hash": digest,
-                "log": draft.log,
-                "action": draft.action,
-                "tenant": draft.tenant,
-                "actor": draft.actor,
-                "subject": draft.subject,
-                "memory": draft.memory,
-                "ref": draft.ref,
-            }
-        )
+        searched = {name: getattr(draft, name) for name in SEARCH_COLUMNS}
+        self._entries.append({"idx": index, "leaf": leaf, "hash": digest, **searched})
         if sealed is not None:
             self._bodies.append({"idx": index, "sealed": sealed})
         completed = self._frontier.push(digest)

@@ -24,22 +24,20 @@ _DIGEST = "[0-9a-f]{64}"
 _NAME = r"[ !#-\[\]-~]{1,128}"
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z"
 _LEAF = re.compile(
-    rf'\{{"action":"({_NAME})","actor":"({_ID})","commitment":(?:null|"({_DIGEST})"),'
-    rf'"core":(?:null|"({_NAME})"),"index":(0|[1-9]\d{{0,14}}),"log":"({_NAME})",'
-    rf'"memory":(?:null|"({_ID})"),"previous":"({_DIGEST})","ref":(?:null|"({_ID})"),'
-    rf'"rule":(?:null|"({_NAME})"),"subject":(?:null|"({_ID})"),"table":"({_DIGEST})",'
-    rf'"tenant":"({_ID})","time":"({_TIME})","version":1\}}',
+    rf'\{{"action":"(?P<action>{_NAME})","actor":"(?P<actor>{_ID})",'
+    rf'"commitment":(?:null|"(?P<commitment>{_DIGEST})"),"core":(?:null|"(?P<core>{_NAME})"),'
+    rf'"index":(?P<index>0|[1-9]\d{{0,14}}),"log":"(?P<log>{_NAME})",'
+    rf'"memory":(?:null|"(?P<memory>{_ID})"),"previous":"(?P<previous>{_DIGEST})",'
+    rf'"ref":(?:null|"(?P<ref>{_ID})"),"rule":(?:null|"(?P<rule>{_NAME})"),'
+    rf'"subject":(?:null|"(?P<subject>{_ID})"),"table":"(?P<table>{_DIGEST})",'
+    rf'"tenant":"(?P<tenant>{_ID})","time":"(?P<time>{_TIME})","version":1\}}',
     re.ASCII,
 )
-_FIELDS = [
-    (name, re.compile(pattern), wanted)
-    for names, pattern, wanted in (
-        (("tenant", "actor", "subject", "memory", "ref"), _ID, "32 lower-case hex digits"),
-        (("table",), _DIGEST, "64 lower-case hex digits"),
-        (("log", "action", "core", "rule"), _NAME, "1 to 128 plain ASCII characters"),
-    )
-    for name in names
-]
+_SHAPES = (
+    (("tenant", "actor", "subject", "memory", "ref"), re.compile(_ID), "32 lower-case hex digits"),
+    (("table",), re.compile(_DIGEST), "64 lower-case hex digits"),
+    (("log", "action", "core", "rule"), re.compile(_NAME), "1 to 128 plain ASCII characters"),
+)
 _OPTIONAL = frozenset({"core", "subject", "memory", "ref", "rule"})
 
 
@@ -149,26 +147,13 @@ def parse_header(leaf: bytes) -> Header:
     match = _LEAF.fullmatch(leaf.decode("latin-1")) if isinstance(leaf, bytes) else None
     if match is None:
         raise Malformed("a header is not in format 1")
+    fields: dict[str, Any] = match.groupdict()
+    fields["index"] = int(fields["index"])
     try:
-        time = datetime.fromisoformat(match[14])
+        fields["time"] = datetime.fromisoformat(fields["time"])
     except ValueError:
         raise Malformed("a header's time does not exist") from None
-    return Header(
-        action=match[1],
-        actor=match[2],
-        commitment=match[3],
-        core=match[4],
-        index=int(match[5]),
-        log=match[6],
-        memory=match[7],
-        previous=match[8],
-        ref=match[9],
-        rule=match[10],
-        subject=match[11],
-        table=match[12],
-        tenant=match[13],
-        time=time,
-    )
+    return Header(**fields)
 
 
 def stored_header(index: int, leaf: bytes) -> Header:
@@ -184,12 +169,13 @@ def stored_header(index: int, leaf: bytes) -> Header:
 
 def _check(draft: Draft) -> None:
     # Ids are held to their shape so that a user id cannot slip into the chain.
-    for name, pattern, wanted in _FIELDS:
-        value = getattr(draft, name)
-        if value is None and name in _OPTIONAL:
-            continue
-        if not isinstance(value, str) or not pattern.fullmatch(value):
-            raise AuditError(f"an entry's {name} must be {wanted}")
+    for names, pattern, wanted in _SHAPES:
+        for name in names:
+            value = getattr(draft, name)
+            if value is None and name in _OPTIONAL:
+                continue
+            if not isinstance(value, str) or not pattern.fullmatch(value):
+                raise AuditError(f"an entry's {name} must be {wanted}")
 
 
 def _nullable(value: str | None) -> str:

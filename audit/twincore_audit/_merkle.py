@@ -62,16 +62,12 @@ def perfect_spans(start: int, end: int) -> list[Span]:
     return spans
 
 
-def _middle(start: int, end: int) -> int:
-    return start + (1 << ((end - start - 1).bit_length() - 1))
-
-
 def inclusion_spans(index: int, size: int) -> list[Span]:
     """The subtrees whose roots are PATH(index, D[size]) of section 2.1.3.1."""
     spans = []
     start, end = 0, size
     while end - start > 1:
-        middle = _middle(start, end)
+        middle = start + (1 << ((end - start - 1).bit_length() - 1))
         if index < middle:
             spans.append((middle, end))
             end = middle
@@ -83,19 +79,11 @@ def inclusion_spans(index: int, size: int) -> list[Span]:
 
 def consistency_spans(old: int, new: int) -> list[Span]:
     """The subtrees whose roots are PROOF(old, D[new]) of section 2.1.4.1, for 0 < old <= new."""
-    spans = []
-    start, end = 0, new
-    while old < end:
-        middle = _middle(start, end)
-        if old <= middle:
-            spans.append((middle, end))
-            end = middle
-        else:
-            spans.append((start, middle))
-            start = middle
-    if start:
-        spans.append((start, end))
-    return spans[::-1]
+    # It is the path of the old tree's last leaf, from the largest subtree that ends in that leaf.
+    start, path = old - 1, inclusion_spans(old - 1, new)
+    while path and path[0][1] == start:
+        start = path.pop(0)[0]
+    return [(start, old), *path] if start else path
 
 
 def verify_inclusion(

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -30,11 +31,8 @@ def to_base64(data: bytes) -> str:
 def from_base64(text: object, what: str) -> bytes:
     """Accept only the one canonical spelling, so that no changed character goes unnoticed."""
     if isinstance(text, str):
-        try:
+        with suppress(ValueError):
             data = base64.b64decode(text, validate=True)
-        except ValueError:
-            pass
-        else:
             if to_base64(data) == text:
                 return data
     raise Malformed(f"{what} is not base64")

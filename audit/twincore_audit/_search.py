@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
@@ -23,7 +24,7 @@ _ENTRIES = (
     .outerjoin(bodies, bodies.c.idx == entries.c.idx)
     .where(entries.c.idx.in_(sa.bindparam("wanted", expanding=True)))
 )
-_LEAF = sa.select(entries.c.leaf).where(entries.c.idx == sa.bindparam("index"))
+LEAF_AT = sa.select(entries.c.leaf).where(entries.c.idx == sa.bindparam("index"))
 
 
 def load(conn: sa.Connection, indexes: Iterable[int]) -> list[Entry]:
@@ -43,7 +44,7 @@ def first_at(conn: sa.Connection, within: range, time: datetime) -> int:
     """The first index with this time or a later one. Times never fall, so they need no index."""
 
     def time_of(index: int) -> datetime:
-        return stored_header(index, conn.scalar(_LEAF, {"index": index}) or b"").time
+        return stored_header(index, conn.scalar(LEAF_AT, {"index": index}) or b"").time
 
     return within.start + bisect_left(within, in_utc(time), key=time_of)
 
@@ -57,7 +58,7 @@ def find(
     if not all(usable.values()):
         return []
     filters = {name: v if name == "action" else v[0] for name, v in usable.items()}
-    found = load(conn, _Search(conn, filters, within, limit, newest_first).run())
+    found = load(conn, _Search(conn, filters, limit, newest_first).run(within))
     for entry in found:
         for name, wanted in filters.items():
             if getattr(entry.header, name) not in _values(wanted):
@@ -69,63 +70,60 @@ def _values(wanted: str | Sequence[str]) -> Sequence[str]:
     return [wanted] if isinstance(wanted, str) else wanted
 
 
+@dataclass(frozen=True)
 class _Search:
     """Chooses the index itself: with no statistics, SQLite's planner often picks a wide one."""
 
-    def __init__(
-        self, conn: sa.Connection, filters: Filters, within: range, limit: int, newest_first: bool
-    ) -> None:
-        self._conn = conn
-        self._filters = filters
-        self._within = within
-        self._limit = limit
-        self._newest_first = newest_first
+    conn: sa.Connection
+    filters: Filters
+    limit: int
+    newest_first: bool
 
-    def run(self) -> list[int]:
+    def run(self, within: range) -> list[int]:
         # 1. A memory, a reference or a subject has few entries: read them and filter.
         for name in ("memory", "ref", "subject"):
-            if name in self._filters:
-                return self._scan({name: self._filters[name]}, self._within)
+            if name in self.filters:
+                return self._scan({name: self.filters[name]}, within)
 
         # 2. A filter that most entries pass fills the page from the nearest rows.
-        reach = _GLANCE * self._limit
-        nearest = self._within[-reach:] if self._newest_first else self._within[:reach]
+        reach = _GLANCE * self.limit
+        nearest = within[-reach:] if self.newest_first else within[:reach]
         found = self._scan({}, nearest)
-        if len(found) == self._limit or nearest == self._within:
+        if len(found) == self.limit or nearest == within:
             return found
 
         # 3. Otherwise merge the runs of a composite index. Each is in order and wholly matches.
-        by_actor = ("actor",) if "actor" in self._filters else ()
-        found, within = [], self._within
+        by_actor = ("actor",) if "actor" in self.filters else ()
+        found = []
         for prefix in self._prefixes({}, ("action", "log", *by_actor, "tenant")):
-            found = sorted(found + self._scan(prefix, within), reverse=self._newest_first)
-            if len(found) >= self._limit:
-                del found[self._limit :]
+            found = sorted(found + self._scan(prefix, within), reverse=self.newest_first)
+            if len(found) >= self.limit:
+                del found[self.limit :]
                 last = found[-1]
                 within = (
-                    range(last, within.stop) if self._newest_first else range(within.start, last)
+                    range(last, within.stop) if self.newest_first else range(within.start, last)
                 )
         return found
 
     def _scan(self, prefix: Filters, within: range) -> list[int]:
-        rest = {name: _values(v) for name, v in self._filters.items() if name not in prefix}
-        query = _scan_query(tuple(prefix), tuple(rest), self._newest_first)
-        bounds = {"start": within.start, "stop": within.stop, "limit": self._limit}
-        return list(self._conn.execute(query, {**prefix, **rest, **bounds}).scalars().all())
+        rest = {name: _values(v) for name, v in self.filters.items() if name not in prefix}
+        query = _scan_query(tuple(prefix), tuple(rest), self.newest_first)
+        bounds = {"start": within.start, "stop": within.stop, "limit": self.limit}
+        return list(self.conn.execute(query, {**prefix, **rest, **bounds}).scalars().all())
 
     def _prefixes(self, fixed: dict[str, str], columns: Sequence[str]) -> Iterator[dict[str, str]]:
         if not columns:
             yield fixed
             return
         name = columns[0]
-        wanted = self._filters.get(name)
+        wanted = self.filters.get(name)
         for value in self._distinct(fixed, name) if wanted is None else set(_values(wanted)):
             yield from self._prefixes({**fixed, name: value}, columns[1:])
 
     def _distinct(self, fixed: dict[str, str], name: str) -> Iterator[str]:
         """Hop from one value to the next, which neither engine does for SELECT DISTINCT."""
         query, value = _next_query(tuple(fixed), name), ""
-        while isinstance(value := self._conn.scalar(query, {**fixed, "after": value}), str):
+        while isinstance(value := self.conn.scalar(query, {**fixed, "after": value}), str):
             yield value
 
 

@@ -27,10 +27,6 @@ class Verification:
     destroyed: int
 
 
-def _silent(done: int) -> None:
-    pass
-
-
 def verify(
     conn: sa.Connection,
     history: KeyHistory,
@@ -53,7 +49,7 @@ def verify(
         try:
             if key_for is None:
                 # Only the earlier signatures can tell where a recomputed chain begins.
-                ChainCheck(conn, history, checkpoints, every_commit=True).run(_silent)
+                ChainCheck(conn, history, checkpoints, every_commit=True).run(lambda _: None)
             else:
                 finding = _earliest(conn, key_for, finding)
         except Tampered as earlier:
@@ -101,7 +97,8 @@ def _expected_size(conn: sa.Connection) -> int:
 def _earliest(conn: sa.Connection, key_for: KeyFor, finding: Tampered) -> Tampered:
     """Look for a bad body before a break in the chain."""
     # The entry that covers a missing body may lie past the break, so coverage is not judged.
-    BodyCheck(conn, key_for, lambda _: False, coverage=False).run(finding.index or 0, _silent)
+    check = BodyCheck(conn, key_for, lambda _: False, coverage=False)
+    check.run(finding.index or 0, lambda _: None)
     if isinstance(finding, Unsigned):
         return Tampered(first_unvouched(conn, key_for, finding.span), finding.reason)
     return finding

@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from ._checkpoint import Checkpoint
 from ._entry import NO_PREVIOUS, stored_header
 from ._errors import Tampered
-from ._head import Commit, KeyHistory
-from ._merkle import EMPTY_ROOT, Frontier, fold, leaf_hash
+from ._head import LAST_COMMIT, Commit, KeyHistory
+from ._merkle import Frontier, fold, leaf_hash
 from ._schema import READ_ERRORS, commits, entries, nodes, stream, unreadable
+from ._search import LEAF_AT
 from ._tree import LOWEST_STORED, node_id
 
 PROGRESS_STEP = 4096
@@ -20,7 +21,6 @@ PROGRESS_STEP = 4096
 _ENTRIES = sa.select(entries.c.idx, entries.c.leaf, entries.c.hash).order_by(entries.c.idx)
 _NODES = sa.select(nodes).order_by(nodes.c.id)
 _COMMITS = sa.select(commits).order_by(commits.c.size)
-_LEAF = sa.select(entries.c.leaf).where(entries.c.idx == sa.bindparam("index"))
 
 _Rows = Iterator[Sequence[Any]]
 
@@ -61,9 +61,7 @@ class ChainCheck:
 
     def run(self, progress: Callable[[int], None]) -> tuple[int, bytes]:
         """Return the size and root of the tree, or raise `Tampered`."""
-        wanted = _COMMITS
-        if not self._every_commit:
-            wanted = _COMMITS.order_by(None).order_by(commits.c.size.desc()).limit(1)
+        wanted = _COMMITS if self._every_commit else LAST_COMMIT
         try:
             with ExitStack() as open_results:
                 # While a result is open, SQLite shows all three the same snapshot.
@@ -86,10 +84,9 @@ class ChainCheck:
         for index, leaf, stored_hash in rows:
             # 1. The entry is in its place, unchanged, and cites the one before it.
             if index != size:
-                inserted = not isinstance(index, int) or index < size
-                raise Tampered(
-                    size, "a row was inserted before it" if inserted else "it is missing"
-                )
+                if isinstance(index, int) and index > size:
+                    raise Tampered(size, "it is missing")
+                raise Tampered(size, "a row was inserted before it")
             if type(leaf) is not bytes:
                 raise Tampered(index, "its header cannot be read")
             digest = sha256(b"\x00" + leaf).digest()
@@ -131,7 +128,7 @@ class ChainCheck:
     ) -> Tampered:
         """Either end of a broken link may be at fault. What comes after it tells which."""
         index, digest = self._frontier.size, leaf_hash(leaf)
-        following = self._conn.scalar(_LEAF, {"index": index + 1})
+        following = self._conn.scalar(LEAF_AT, {"index": index + 1})
 
         def cited_next(candidate: bytes) -> bool:
             return isinstance(following, bytes) and candidate.hex().encode() in following
@@ -168,7 +165,7 @@ class ChainCheck:
     def _compare_checkpoints(self) -> None:
         size = self._frontier.size
         while self._checkpoints and self._checkpoints[-1].size == size:
-            if self._checkpoints.pop().root != (self._frontier.root() if size else EMPTY_ROOT):
+            if self._checkpoints.pop().root != self._frontier.root():
                 reason = f"the ledger forks from the checkpoint of size {size}, here or later"
                 raise Tampered(self._witnessed, reason)
             self._witnessed = size

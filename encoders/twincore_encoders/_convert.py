@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 
 from twincore_encoders._errors import EncoderError
 from twincore_encoders._graph import Shape, build_layers
-from twincore_encoders._source import OPTIONAL_FILES, RECIPE, REQUIRED_FILES
+from twincore_encoders._recipe import OPTIONAL_FILES, RECIPE, REQUIRED_FILES
 
 _WORDS = "embeddings.word_embeddings.weight"
 
@@ -31,10 +31,8 @@ def convert(source: Path, target: Path) -> None:
 def _convert(source: Path, target: Path) -> None:
     config = _read(source / "config.json")
     family = config.get("model_type"), config.get("hidden_act")
-    if family != ("bert", "gelu") or config.get("position_embedding_type") not in (
-        None,
-        "absolute",
-    ):
+    absolute = config.get("position_embedding_type") in (None, "absolute")
+    if family != ("bert", "gelu") or not absolute:
         raise EncoderError("Unsupported model: only BERT encoders with GELU can be converted.")
     pooling = _pooling(source)
     shape = Shape(config["hidden_size"], config["num_attention_heads"], config["layer_norm_eps"])

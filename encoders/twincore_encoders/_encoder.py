@@ -98,7 +98,9 @@ class Encoder:
         return states
 
     def _run(self, ids: Sequence[int], wanted: Sequence[str]) -> list[Any]:
-        state, made = self._look_up(ids), dict[str, Any]()
+        framed = np.array([self._first_id, *ids, self._last_id])
+        state = (self._words[framed] * self._scales[framed])[None]
+        made: dict[str, Any] = {}
         for graph, names in self._graphs:
             if all(name in made for name in wanted):
                 break
@@ -106,10 +108,6 @@ class Encoder:
             made.update(zip(names, graph.run(names, {"x": state}), strict=True))
             state = made[names[-1]]
         return [made[name] for name in wanted]
-
-    def _look_up(self, ids: Sequence[int]) -> Any:
-        framed = np.array([self._first_id, *ids, self._last_id])
-        return (self._words[framed] * self._scales[framed])[None]
 
 
 def open_graph(path: Path) -> Any:

@@ -5,22 +5,18 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from twincore_encoders._errors import EncoderError
+from twincore_encoders._recipe import OPTIONAL_FILES, RECIPE, REQUIRED_FILES
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-# Raise this whenever a change to the conversion changes a vector: it is in the fingerprint.
-RECIPE = 1
-
-REQUIRED_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-OPTIONAL_FILES = ("modules.json", "sentence_bert_config.json", "1_Pooling/config.json")
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w./-]*))?", re.ASCII)
 
 
@@ -40,11 +36,7 @@ def converted(model: str) -> Path:
         else:
             raise EncoderError("A model is 'owner/name', 'owner/name@revision' or a folder.")
         target = cache / f"{label}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-{RECIPE}"
-        if not target.is_dir():
-            cache.mkdir(parents=True, exist_ok=True)
-            with FileLock(f"{target}.lock"):
-                if not target.is_dir():
-                    _make(source, target)
+        _build_once(target, f"{target}.lock", partial(_make, source))
     except OSError as error:
         raise EncoderError(
             f"Could not prepare the model in {cache}: {error.strerror}. "
@@ -61,10 +53,7 @@ def graphs(folder: Path) -> list[Path]:
     """
     halves, layers = [folder / "lower.onnx", folder / "upper.onnx"], folder / "layers"
     try:
-        if not layers.is_dir():
-            with FileLock(f"{folder}.lock"):
-                if not layers.is_dir():
-                    _cut(halves, layers)
+        _build_once(layers, f"{folder}.lock", partial(_cut, halves))
     except OSError:
         return halves
     return sorted(layers.glob("*.onnx"))
@@ -73,10 +62,9 @@ def graphs(folder: Path) -> list[Path]:
 def _cut(halves: list[Path], target: Path) -> None:
     from twincore_encoders._graph import split_layers
 
-    with _building(target) as partial:
-        for half in halves:
-            for number, graph in split_layers(half.read_bytes()):
-                (partial / f"{number:03}.onnx").write_bytes(graph)
+    for half in halves:
+        for number, graph in split_layers(half.read_bytes()):
+            (target / f"{number:03}.onnx").write_bytes(graph)
 
 
 def _stamp(folder: Path) -> str:
@@ -90,24 +78,28 @@ def _make(source: Path | tuple[str, str], target: Path) -> None:
     # Imported here because onnx and protobuf are needed once, and cost time and memory.
     from twincore_encoders._convert import convert
 
-    with _building(target) as partial:
-        convert(source if isinstance(source, Path) else _download(*source), partial)
+    convert(source if isinstance(source, Path) else _download(*source), target)
 
 
-@contextmanager
-def _building(target: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `target` whole or not at all."""
-    partial = Path(f"{target}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir()
-    try:
-        yield partial
-        for path in partial.iterdir():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
-        partial.rename(target)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+def _build_once(target: Path, lock: str, fill: Callable[[Path], None]) -> None:
+    """Have one process fill a folder, which becomes a missing `target` whole or not at all."""
+    if target.is_dir():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock):
+        if target.is_dir():
+            return
+        draft = Path(f"{target}.partial")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        try:
+            fill(draft)
+            for path in draft.iterdir():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            draft.rename(target)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _download(repository: str, revision: str) -> Path:

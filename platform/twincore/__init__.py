@@ -1,7 +1,5 @@
 """The memory layer for AI agents that a compliance officer can sign off."""
 
-from twincore.client.asynchronous import AsyncTwincore
-from twincore.client.twincore import Twincore
 from twincore.errors import (
     Conflict,
     Forbidden,
@@ -14,6 +12,7 @@ from twincore.errors import (
     Unauthorized,
     Unavailable,
 )
+from twincore.interfaces.client.twincore import AsyncTwincore, Twincore
 
 __all__ = [
     "AsyncTwincore",

@@ -1,110 +1,81 @@
 """What an operator can configure. No setting touches the guard or the routing."""
 
-import math
 import os
-from dataclasses import dataclass, field
+import platform
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import platformdirs
+from pydantic import AfterValidator, Field, ValidationError, create_model, model_validator
 
 from twincore.errors import SetupError
 
-_SERVICES = ("LEDGER", "KEYS", "QDRANT", "MILVUS")
+Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+# Also read from the file that NAME_FILE names.
+Secret = Annotated[str, "secret"]
+
+_RULES = {"less_than_equal": "at most 1", "literal_error": "json or text"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Server:
     """The services of server mode. A URL may hold a password, so none is ever printed."""
 
-    ledger_url: str = field(repr=False)
-    keys_url: str = field(repr=False)
-    qdrant_url: str = field(repr=False)
-    milvus_url: str = field(repr=False)
-    broker_url: str | None = field(default=None, repr=False)
-    ledger_owner_url: str | None = field(default=None, repr=False)
-    keys_owner_url: str | None = field(default=None, repr=False)
-    qdrant_key: str | None = field(default=None, repr=False)
-    milvus_token: str | None = field(default=None, repr=False)
-    qdrant_ca: Path | None = None
-    milvus_ca: Path | None = None
-    core_timeout_seconds: float = 10
-
-    @classmethod
-    def load(cls) -> "Server | None":
-        """Half a set of settings is refused: falling back to a directory would split the data."""
-        urls = {name: _secret(f"{name}_URL") or "" for name in _SERVICES}
-        if not any(urls.values()):
-            return None
-        missing = [f"TWINCORE_{name}_URL" for name, url in urls.items() if not url]
-        missing += [] if _text("MASTER_KEY_FILE") else ["TWINCORE_MASTER_KEY_FILE"]
-        if missing:
-            raise SetupError(f"Server mode also needs {', '.join(missing)}.", code="bad_setting")
-        return cls(
-            ledger_url=urls["LEDGER"],
-            keys_url=urls["KEYS"],
-            qdrant_url=urls["QDRANT"],
-            milvus_url=urls["MILVUS"],
-            broker_url=_secret("BROKER_URL"),
-            ledger_owner_url=_secret("LEDGER_OWNER_URL"),
-            keys_owner_url=_secret("KEYS_OWNER_URL"),
-            qdrant_key=_secret("QDRANT_KEY"),
-            milvus_token=_secret("MILVUS_TOKEN"),
-            qdrant_ca=_path("QDRANT_CA"),
-            milvus_ca=_path("MILVUS_CA"),
-            core_timeout_seconds=_number("CORE_TIMEOUT_SECONDS") or cls.core_timeout_seconds,
-        )
+    ledger_url: Secret
+    keys_url: Secret
+    qdrant_url: Secret
+    milvus_url: Secret
+    broker_url: Secret | None = None
+    ledger_owner_url: Secret | None = None
+    keys_owner_url: Secret | None = None
+    qdrant_key: Secret | None = None
+    milvus_token: Secret | None = None
+    qdrant_ca: Place | None = None
+    milvus_ca: Place | None = None
+    core_timeout_seconds: Positive = 10
 
 
 @dataclass(frozen=True)
 class Settings:
+    """Only `load` reads the environment, where each field is `TWINCORE_` and its name."""
+
     data: Path
-    master_key_file: Path | None = None
-    journal_dir: Path | None = None
+    master_key_file: Place | None = None
+    journal_dir: Place | None = None
     embedder: str | None = None
     checkpoints: str | None = None
-    checkpoint_seconds: float = 3600
-    vacuum_seconds: float = 86400
-    recall_deadline_seconds: float = 5
-    rate_per_minute: float | None = None
-    strikes_per_minute: float = 10
+    checkpoint_seconds: Positive = 3600
+    vacuum_seconds: Positive = 86400
+    recall_deadline_seconds: Positive = 5
+    rate_per_minute: Positive | None = None
+    strikes_per_minute: Positive = 10
     llm_url: str | None = field(default=None, repr=False)
     llm_model: str | None = None
-    llm_key: str | None = field(default=None, repr=False)
-    llm_confidence: float = 0.7
+    llm_key: Secret | None = field(default=None, repr=False)
+    llm_confidence: Annotated[Positive, Field(le=1)] = 0.7
     server: Server | None = None
-    log_format: str = "text"
+    log_format: Literal["json", "text"] = "text"
 
     @classmethod
     def load(cls, data: str | os.PathLike[str] | None = None) -> "Settings":
-        """Read the environment. `data` wins over `TWINCORE_DATA`."""
-        directory = data or _text("DATA") or platformdirs.user_data_dir("twincore")
-        server = Server.load()
-        log_format = _text("LOG_FORMAT") or ("json" if server else "text")
-        if log_format not in ("json", "text"):
-            raise SetupError("TWINCORE_LOG_FORMAT must be json or text.", code="bad_setting")
-        if _text("LLM_URL") and not _text("LLM_MODEL"):
-            raise SetupError("TWINCORE_LLM_URL needs TWINCORE_LLM_MODEL.", code="bad_setting")
-        if (_number("LLM_CONFIDENCE") or 1) > 1:
-            raise SetupError("TWINCORE_LLM_CONFIDENCE must be at most 1.", code="bad_setting")
-        return cls(
-            data=Path(directory).expanduser().resolve(),
-            master_key_file=_path("MASTER_KEY_FILE"),
-            journal_dir=_path("JOURNAL_DIR"),
-            embedder=_text("EMBEDDER"),
-            checkpoints=_text("CHECKPOINTS"),
-            checkpoint_seconds=_number("CHECKPOINT_SECONDS") or cls.checkpoint_seconds,
-            vacuum_seconds=_number("VACUUM_SECONDS") or cls.vacuum_seconds,
-            recall_deadline_seconds=_number("RECALL_DEADLINE_SECONDS")
-            or cls.recall_deadline_seconds,
-            rate_per_minute=_number("RATE_PER_MINUTE"),
-            strikes_per_minute=_number("STRIKES_PER_MINUTE") or cls.strikes_per_minute,
-            llm_url=_text("LLM_URL"),
-            llm_model=_text("LLM_MODEL"),
-            llm_key=_secret("LLM_KEY"),
-            llm_confidence=_number("LLM_CONFIDENCE") or cls.llm_confidence,
-            server=server,
-            log_format=log_format,
-        )
+        """`data` wins over `TWINCORE_DATA`. Raises `SetupError`, which names the variable."""
+        require_supported_platform()
+        given = _read([one for one in fields(cls) if one.name != "server"])
+        services = [one for one in fields(Server) if one.default is MISSING]
+        if urls := _read(services):
+            # Half a set is refused: falling back to a directory would split the data.
+            needed = [*(one.name for one in services), "master_key_file"]
+            if missing := [_variable(name) for name in needed if name not in urls | given]:
+                raise _refusal(f"Server mode also needs {', '.join(missing)}")
+            given = {"log_format": "json", **given, "server": Server(**_read(fields(Server)))}
+        if "llm_url" in given and "llm_model" not in given:
+            raise _refusal("TWINCORE_LLM_URL needs TWINCORE_LLM_MODEL")
+        directory = data or given.get("data") or platformdirs.user_data_dir("twincore")
+        given["data"] = Path(directory).expanduser().resolve()
+        return cls(**given)
 
     def key_file(self, deployment: str) -> Path:
         default = platformdirs.user_config_path("twincore") / deployment / "master.key"
@@ -125,36 +96,52 @@ class Settings:
         return path
 
 
-def _text(name: str) -> str | None:
-    return os.environ.get(f"TWINCORE_{name}", "").strip() or None
-
-
-def _secret(name: str) -> str | None:
-    """The variable, or else the content of the file that NAME_FILE names."""
-    path = _path(f"{name}_FILE")
-    if _text(name) or path is None:
-        return _text(name)
-    try:
-        return path.read_text(encoding="utf-8-sig").strip() or None
-    except (OSError, ValueError):
+def require_supported_platform() -> None:
+    """The service needs Unix sockets, and to sync a directory."""
+    if platform.system() == "Windows":
         raise SetupError(
-            f"TWINCORE_{name}_FILE: {path} cannot be read.", code="bad_setting"
-        ) from None
+            "Twincore's service runs on Linux with glibc, and on macOS 14 or later on Apple "
+            "silicon. On Windows, run it in WSL or a container, and reach it with TWINCORE_URL "
+            "or `Twincore.connect`.",
+            code="unsupported_platform",
+        )
 
 
-def _path(name: str) -> Path | None:
-    text = _text(name)
-    return Path(text).expanduser().absolute() if text else None
+def _variable(name: str) -> str:
+    return f"TWINCORE_{name.upper()}"
 
 
-def _number(name: str) -> float | None:
-    text = _text(name)
-    if text is None:
-        return None
+def _refusal(cause: str) -> SetupError:
+    return SetupError(f"{cause}.", code="bad_setting")
+
+
+def _read(wanted: Sequence[Any]) -> dict[str, Any]:
+    """The dataclass fields among `wanted` that the environment sets."""
+    from pydantic_settings import BaseSettings  # too slow for --help
+
+    class Environment(BaseSettings):
+        @model_validator(mode="before")
+        @classmethod
+        def _blank_is_unset(cls, found: dict[str, str]) -> dict[str, str]:
+            return {name: text.strip() for name, text in found.items() if text.strip()}
+
+    secrets = [one.name for one in wanted if one.type in (Secret, Secret | None)]
+    types = {one.name: one.type for one in wanted} | {f"{name}_file": Place for name in secrets}
+    declared: dict[str, Any] = {
+        _variable(name): (kind | None, None) for name, kind in types.items()
+    }
+    model = create_model("Variables", __base__=Environment, **declared)
     try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise SetupError(f"TWINCORE_{name} must be a number above zero.", code="bad_setting")
-    return number
+        values = model(_case_sensitive=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        rule = _RULES.get(problem["type"], "a number above zero")
+        raise _refusal(f"{problem['loc'][0]} must be {rule}") from None
+    given = {name: getattr(values, _variable(name)) for name in types}
+    for name in secrets:
+        if (path := given.pop(f"{name}_file")) and not given[name]:
+            try:
+                given[name] = path.read_text(encoding="utf-8-sig").strip()
+            except (OSError, ValueError):
+                raise _refusal(f"{_variable(name)}_FILE names no file that can be read") from None
+    return {name: value for name, value in given.items() if value}

@@ -107,9 +107,8 @@ class Guard:
         found, flagged = Known(), set()
         for reading in paced(readings):
             flagged |= categories(reading.text)
-            for kind, value in paced(
-                {(s.type, reading.text[s.start : s.end]) for s in reading.spans}
-            ):
+            values = {(span.type, reading.text[span.start : span.end]) for span in reading.spans}
+            for kind, value in paced(values):
                 found.add(kind, identity(kind, value), value)
         return Scan(content, readings, found, [name for name in CATEGORIES if name in flagged])
 

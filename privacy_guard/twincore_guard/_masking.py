@@ -9,6 +9,7 @@ from twincore_guard._content import Leaf, step
 from twincore_guard._masked import Finding
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
+from twincore_guard.tokens import spell
 
 
 class Masking:
@@ -54,12 +55,12 @@ class Masking:
 
     def _token(self, kind: str, action: str, value: str, in_text: bool) -> tuple[str, int | None]:
         if self._book is None or action != "token":
-            return f"<{kind}>", None
+            return spell(kind), None
         if self._allocate:
             entry = self._book._enter(kind, value)
-            return f"<{kind}_{entry.number}>", entry.id
+            return spell(kind, entry.number), entry.id
         numbers = self._book._look_up(kind, value, namesakes=in_text)
-        return " ".join(f"<{kind}_{number}>" for number in numbers) or f"<{kind}>", None
+        return " ".join(spell(kind, number) for number in numbers) or spell(kind), None
 
     def _distinct(
         self, key: str, siblings: Mapping[str, Any], records: list[dict[str, Any]]

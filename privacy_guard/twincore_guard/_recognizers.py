@@ -67,9 +67,8 @@ class Supervised(EntityRecognizer):
         threading.Thread(target=run, name="guard-recognizer", daemon=True).start()
         results = answer.result(allowance(text))
         for result in results:
-            if result.entity_type not in entities or not 0 <= result.start <= result.end <= len(
-                text
-            ):
+            inside = 0 <= result.start <= result.end <= len(text)
+            if result.entity_type not in entities or not inside:
                 raise GuardError(f"The recognizer {self.label} gave a type or range out of bounds.")
         return [result for result in results if result.start < result.end and result.score > 0]
 

@@ -2,7 +2,7 @@
 
 from importlib import resources
 
-from twincore_routing._decision import Decay, Decision, Facts, Join
+from twincore_routing._decision import Decay, Decision, Join, Traits
 from twincore_routing._diff import Change, diff
 from twincore_routing._lint import lint, parse
 from twincore_routing._problems import Problem, TableError
@@ -19,7 +19,6 @@ __all__ = [
     "Change",
     "Decay",
     "Decision",
-    "Facts",
     "GuardPolicy",
     "Impact",
     "Join",
@@ -27,6 +26,7 @@ __all__ = [
     "Problem",
     "Table",
     "TableError",
+    "Traits",
     "default_table",
     "diff",
     "json_schema",

@@ -8,7 +8,7 @@ MADE_BY_TABLE = object()
 
 
 @dataclass(frozen=True)
-class Facts:
+class Traits:
     """What routing may know of a request. `text` is masked, or None where it was not kept."""
 
     operation: Operation
@@ -36,7 +36,7 @@ class Decay:
     forget_below: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Decision:
     """Where a request goes; `core` is None when it is refused. Only `Table.decide` makes one."""
 
@@ -55,3 +55,6 @@ class Decision:
     def __post_init__(self, maker: object) -> None:
         if maker is not MADE_BY_TABLE:
             raise TypeError("only Table.decide makes a Decision")
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError("a subclass could skip the check on who makes a Decision")

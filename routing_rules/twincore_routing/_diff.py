@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from twincore_routing._handovers import Handover, weaker_handovers, weaker_terms
-from twincore_routing._phrases import TERMS, counted, requests, treatment
+from twincore_routing._phrases import TERMS, changed, counted, requests, treatment
 from twincore_routing._rule import Rule
 from twincore_routing._schema import ExampleSpec
 from twincore_routing._table import Table
@@ -28,12 +28,7 @@ class Change:
 
 def diff(old: Table, new: Table) -> list[Change]:
     """Every difference between two tables. Where it may weaken privacy, it is flagged."""
-    changes = [
-        *_approvers(old, new),
-        *_guard(old, new),
-        *_rules(old, new),
-        *_examples(old, new),
-    ]
+    changes = [*_approvers(old, new), *_guard(old, new), *_rules(old, new), *_examples(old, new)]
     if not changes and old.digest != new.digest:
         return [Change("Only comments, layout or spelling change.", weakens=False)]
     return changes
@@ -133,12 +128,8 @@ def _moved(before: list[str], after: list[str]) -> set[str]:
 
 
 def _summary(rule: Rule) -> str:
-    text = f"{requests(rule.spec.when)} are {_treatment(rule)}"
+    text = f"{requests(rule.spec.when)} are {treatment(rule)}"
     return f'{text} ("{_line(rule.spec.refuse)}").' if rule.spec.refuse else f"{text}."
-
-
-def _treatment(rule: Rule) -> str:
-    return treatment(rule.outcome, writes="write" in rule.when.operations)
 
 
 def _line(prose: str | None) -> str:
@@ -148,13 +139,12 @@ def _line(prose: str | None) -> str:
 def _terms(old: Rule, new: Rule) -> Iterator[Change]:
     weaker = weaker_terms(old.outcome, new.outcome)
     if (old.outcome.core is None) != (new.outcome.core is None):
-        text = f"Rule {new.id}: requests are now {_treatment(new)}; they were {_treatment(old)}."
+        text = f"Rule {new.id}: requests are now {treatment(new)}; they were {treatment(old)}."
         yield Change(text, weakens=bool(weaker))
     else:
-        for term, phrase in TERMS.items():
-            was, now = getattr(old.outcome, term), getattr(new.outcome, term)
-            if was != now:
-                text = f"Rule {new.id}: {phrase(now)} (was: {phrase(was)})."
+        for term in TERMS:
+            if getattr(old.outcome, term) != getattr(new.outcome, term):
+                text = f"Rule {new.id}: {changed(term, old.outcome, new.outcome)}."
                 yield Change(text, weakens=term in weaker)
     if new.spec.refuse and _line(old.spec.refuse) != _line(new.spec.refuse):
         yield Change(f'Rule {new.id} gives the reason "{_line(new.spec.refuse)}".', weakens=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from twincore_routing._decision import Decay
-from twincore_routing._phrases import TERMS
+from twincore_routing._phrases import changed
 from twincore_routing._reach import Reach
 from twincore_routing._rule import OPERATIONS, Outcome, Rule
 from twincore_routing._schema import Operation
@@ -22,11 +22,7 @@ class Handover:
 
     def __str__(self) -> str:
         was = self.before.outcome if self.before else Outcome()
-        losses = "; ".join(
-            f"{TERMS[term](getattr(self.after.outcome, term))} "
-            f"(was: {TERMS[term](getattr(was, term))})"
-            for term in self.terms
-        )
+        losses = "; ".join(changed(term, was, self.after.outcome) for term in self.terms)
         origin = f"rule {self.before.id} took" if self.before else "matched no rule"
         return f"Some {self.operation}s that {origin} now go to rule {self.after.id}: {losses}."
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from itertools import product
 
 from twincore_routing import _policy, _shape, _yaml
-from twincore_routing._decision import Facts
+from twincore_routing._decision import Traits
 from twincore_routing._phrases import either
 from twincore_routing._problems import Problem, TableError
 from twincore_routing._reach import Reach
 from twincore_routing._rule import Rule, breach
 from twincore_routing._schema import RequestSpec
 from twincore_routing._table import Table
-from twincore_routing._vocabulary import ANY
+from twincore_routing._vocabulary import ANY, TYPES
 from twincore_routing._yaml import Source
 
 MAX_PROBLEMS = 100
@@ -44,8 +44,8 @@ def _examine(text: str) -> tuple[Table | None, list[Problem]]:
     except TableError as error:
         return None, _in_order(list(error.problems))
     table = Table(text, document)
-    types = _policy.known_types(document.guard)
-    problems = [*_policy.check(document.guard, source), *_duplicate_ids(table, source)]
+    types = {*TYPES, *(pattern.type for pattern in document.guard.patterns)}
+    problems = [*_policy.check(document.guard, source, types), *_duplicate_ids(table, source)]
     for rule, part in zip(table.rules, source.parts["rules"].parts.values(), strict=True):
         problems += _check_conditions(rule, part, types)
         problems += _check_outcome(rule, part)
@@ -122,11 +122,8 @@ def _shadowed(table: Table, source: Source) -> Iterator[Problem]:
     for n, rule in enumerate(table.rules):
         if reach.possible([n], avoiding=(1 << n) - 1):
             continue
-        alone = next((m for m in range(n) if not reach.possible([n], 1 << m)), None)
-        if alone is None:
-            culprits = [m for m in range(n) if reach.possible([n, m], 0)][:5]
-        else:
-            culprits = [alone]
+        alone = next(([m] for m in range(n) if not reach.possible([n], 1 << m)), None)
+        culprits = alone or [m for m in range(n) if reach.possible([n, m], 0)][:5]
         names = either(f"{table.rules[m].id} (line {source.line_of('rules', m)})" for m in culprits)
         yield Problem(
             source.line_of("rules", n),
@@ -142,7 +139,7 @@ def _failed_examples(table: Table, source: Source, types: set[str]) -> Iterator[
             line = source.line_of("examples", n, "request", "pii")
             yield Problem(line, _policy.unknown_type(type, types))
         line = source.line_of("examples", n, "rule")
-        decided = table.decide(_facts(example.request)).rule
+        decided = table.decide(_traits(example.request)).rule
         if example.rule is not None and example.rule not in ids:
             hint = _shape.suggestion(example.rule, sorted(ids))
             yield Problem(line, f"example {n + 1} expects a rule that is not in the table.{hint}")
@@ -151,10 +148,10 @@ def _failed_examples(table: Table, source: Source, types: set[str]) -> Iterator[
             yield Problem(line, f"example {n + 1} fails: it expects {expected}, but {got} matches")
 
 
-def _facts(request: RequestSpec) -> Facts:
+def _traits(request: RequestSpec) -> Traits:
     # A write always has a kind by the time it is routed, so an example gets the same default.
     default_kind = "message" if request.user else "knowledge"
-    return Facts(
+    return Traits(
         operation=request.operation,
         has_user=request.user,
         kind=request.kind or (default_kind if request.operation == "write" else None),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from twincore_routing._decision import Decay
-from twincore_routing._rule import Outcome
+from twincore_routing._rule import Outcome, Rule
 from twincore_routing._schema import When
 from twincore_routing._vocabulary import ANY
 
@@ -59,8 +59,14 @@ TERMS: dict[str, Callable[[Any], str]] = {
 }
 
 
-def treatment(outcome: Outcome, *, writes: bool) -> str:
+def changed(term: str, old: Outcome, new: Outcome) -> str:
+    """For example: kept 90 days (was: kept 30 days)."""
+    return f"{TERMS[term](getattr(new, term))} (was: {TERMS[term](getattr(old, term))})"
+
+
+def treatment(rule: Rule) -> str:
     """For example: sent to the user core, kept 90 days."""
+    outcome, writes = rule.outcome, "write" in rule.when.operations
     always = {"core", "retention_days"} if writes and outcome.core else {"core"}
     return ", ".join(
         phrase(getattr(outcome, term))

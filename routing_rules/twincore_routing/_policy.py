@@ -20,17 +20,12 @@ _PROBES = ("", "Ab cd, EF-12_3 x@y.z\n中文。 45")
 _REPEAT = regex.compile(r"(\)?)(?:\{([0-9]+)|\+)")
 
 
-def known_types(guard: GuardSpec) -> set[str]:
-    return set(TYPES) | {pattern.type for pattern in guard.patterns}
-
-
 def unknown_type(type: str, known: set[str]) -> str:
     hint = suggestion(type, sorted(known)) or " Define it under `guard.patterns`."
     return f"`{type}` is not a known type.{hint}"
 
 
-def check(guard: GuardSpec, source: Source) -> Iterator[Problem]:
-    known = known_types(guard)
+def check(guard: GuardSpec, source: Source, known: set[str]) -> Iterator[Problem]:
     kept = 0
     for type, action in guard.actions.items():
         line = source.line_of("guard", "actions", type)

@@ -1,10 +1,10 @@
-"""Run past requests' routing facts through two tables, and count what would go elsewhere."""
+"""Run past requests' traits through two tables, and count what would go elsewhere."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from twincore_routing._decision import Facts
+from twincore_routing._decision import Traits
 from twincore_routing._phrases import CORES
 from twincore_routing._table import Table
 
@@ -27,11 +27,10 @@ class Impact:
     limits: tuple[str, ...]
 
 
-def replay(old: Table, new: Table, facts: Iterable[Facts]) -> Impact:
-    requests = unknown = 0
+def replay(old: Table, new: Table, traits: Iterable[Traits]) -> Impact:
+    requests, unknown = Counter(traits), 0
     moves: Counter[tuple[str, str]] = Counter()
-    for request, count in Counter(facts).items():
-        requests += count
+    for request, count in requests.items():
         before, after = _paths(old, request), _paths(new, request)
         if before == after:
             continue
@@ -40,7 +39,7 @@ def replay(old: Table, new: Table, facts: Iterable[Facts]) -> Impact:
         else:
             unknown += count
     return Impact(
-        requests=requests,
+        requests=requests.total(),
         changed=moves.total(),
         unknown=unknown,
         moves=tuple(Move(before, after, count) for (before, after), count in moves.most_common()),
@@ -48,17 +47,17 @@ def replay(old: Table, new: Table, facts: Iterable[Facts]) -> Impact:
     )
 
 
-def _paths(table: Table, facts: Facts) -> list[tuple[frozenset[str], str]]:
+def _paths(table: Table, traits: Traits) -> list[tuple[frozenset[str], str]]:
     """Where the request may go, in order, each with the keywords that would send it there."""
     anyway: frozenset[str] = frozenset()
-    if any(table.guard.action(type) == "refuse" for type in facts.pii):
+    if any(table.guard.action(type) == "refuse" for type in traits.pii):
         return [(anyway, "refused by the guard")]
-    if facts.text is not None:
-        decision = table.decide(facts)
+    if traits.text is not None:
+        decision = table.decide(traits)
         return [(anyway, _destination(decision.core, decision.rule))]
     paths = []
     for rule in table.rules:
-        if rule.when.hold_but_for_keywords(facts):
+        if rule.when.hold_but_for_keywords(traits):
             paths.append((rule.when.keywords, _destination(rule.outcome.core, rule.id)))
             if not rule.when.keywords:
                 return paths

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from twincore_routing._decision import Decay, Facts, Join
+from twincore_routing._decision import Decay, Join, Traits
 from twincore_routing._schema import Core, Operation, RuleSpec
 from twincore_routing._vocabulary import ANY
 from twincore_routing._words import spaced
@@ -24,16 +24,16 @@ class Conditions:
     categories: frozenset[str]
     keywords: frozenset[str]
 
-    def hold_but_for_keywords(self, facts: Facts) -> bool:
+    def hold_but_for_keywords(self, traits: Traits) -> bool:
         return (
-            facts.operation in self.operations
-            and facts.has_user in self.users
-            and (not self.kinds or facts.kind in self.kinds)
-            and (not self.intents or facts.intent in self.intents)
-            and (not self.purposes or facts.purpose in self.purposes)
-            and (not self.roles or not self.roles.isdisjoint(facts.roles))
-            and (not self.pii or _found(self.pii, facts.pii))
-            and (not self.categories or _found(self.categories, facts.categories))
+            traits.operation in self.operations
+            and traits.has_user in self.users
+            and (not self.kinds or traits.kind in self.kinds)
+            and (not self.intents or traits.intent in self.intents)
+            and (not self.purposes or traits.purpose in self.purposes)
+            and (not self.roles or not self.roles.isdisjoint(traits.roles))
+            and (not self.pii or _found(self.pii, traits.pii))
+            and (not self.categories or _found(self.categories, traits.categories))
         )
 
 
@@ -81,8 +81,6 @@ class Rule:
             categories=frozenset(when.category),
             keywords=frozenset(map(spaced, when.keywords)),
         )
-        if spec.refuse is not None:
-            return cls(spec.id, conditions, Outcome(), spec)
         outcome = Outcome(
             core=spec.core,
             retention_days=spec.retention_days,
@@ -92,7 +90,7 @@ class Rule:
             decay=Decay(spec.decay.half_life_days, spec.decay.forget_below) if spec.decay else None,
             skip_chatter=spec.skip_chatter,
         )
-        return cls(spec.id, conditions, outcome, spec)
+        return cls(spec.id, conditions, outcome if spec.refuse is None else Outcome(), spec)
 
 
 def breach(core: Core | None, operation: Operation, has_user: bool) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from twincore_routing._decision import MADE_BY_TABLE, Decision, Facts
+from twincore_routing._decision import MADE_BY_TABLE, Decision, Traits
 from twincore_routing._phrases import CORES
 from twincore_routing._rule import OPERATIONS, Rule, breach
 from twincore_routing._schema import Document, Operation
@@ -55,20 +55,20 @@ class Table:
     def __repr__(self) -> str:
         return f"<Table {self.digest[:12]}>"
 
-    def decide(self, facts: Facts) -> Decision:
+    def decide(self, traits: Traits) -> Decision:
         """The first rule that matches decides. With no match, the request is refused."""
         words = None
-        for rule, decision in self._choices.get((facts.operation, facts.has_user), ()):
-            if not rule.when.hold_but_for_keywords(facts):
+        for rule, decision in self._choices.get((traits.operation, traits.has_user), ()):
+            if not rule.when.hold_but_for_keywords(traits):
                 continue
             if rule.when.keywords:
-                if facts.text is None:
+                if traits.text is None:
                     return self._refusal(rule.id, f"Rule {rule.id} needs the request's text.")
-                words = words or Words(facts.text, self._types)
+                words = words or Words(traits.text, self._types)
                 if not any(map(words.has, rule.when.keywords)):
                     continue
-            if rule.outcome.skip_chatter and facts.text is not None and is_chatter(facts.text):
-                return self._decision(rule, facts.operation, facts.has_user, chatter=True)
+            if rule.outcome.skip_chatter and traits.text is not None and is_chatter(traits.text):
+                return self._decision(rule, traits.operation, traits.has_user, chatter=True)
             return decision
         return self._unmatched
 
@@ -82,8 +82,8 @@ class Table:
         if harm := breach(outcome.core, operation, has_user):
             return self._refusal(rule.id, f"Rule {rule.id} would {harm}, which no table may do.")
         skip = chatter and outcome.skip_chatter
-        verb = "skips this write as empty chatter" if skip else None
-        verb = verb or f"sends this {operation} to {CORES[outcome.core]}"
+        sends = f"sends this {operation} to {CORES[outcome.core]}"
+        verb = "skips this write as empty chatter" if skip else sends
         return Decision(
             MADE_BY_TABLE,
             core=outcome.core,

@@ -6,7 +6,7 @@ PyYAML's parser does the syntax. Its loaders are not used: they follow YAML 1.1 
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -30,6 +30,7 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})?\.[0-9]{1,18}")
 _FIELD_NAME = re.compile(r"[A-Za-z_<][A-Za-z_< -]{0,39}")
+_NO_TAGS = "YAML tags (`!name`) are not allowed: put a value that starts with `!` in quotes"
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,6 @@ def _syntax_fault(text: str, error: yaml.MarkedYAMLError) -> TableError:
     return _fault(line, f"not valid YAML: {problem}")
 
 
-_NO_TAGS = "YAML tags (`!name`) are not allowed: put a value that starts with `!` in quotes"
-
-
 class _Reader:
     def __init__(self, text: str) -> None:
         self._events: Iterator[yaml.Event] = yaml.parse(text, Loader=yaml.SafeLoader)
@@ -150,7 +148,7 @@ class _Reader:
                 message = f"duplicate key: {named(key.value)} is already set on line {first.line}"
                 self._duplicates.append(Problem(_line(key), message))
             else:
-                parts[key.value] = Source(part.value, _line(key), part.parts, part.size, part.depth)
+                parts[key.value] = replace(part, line=_line(key))
         return _collection({name: part.value for name, part in parts.items()}, line, parts)
 
     def _alias(self, event: yaml.AliasEvent, depth: int) -> Source:
@@ -163,7 +161,7 @@ class _Reader:
         if source is None:
             raise _fault(line, "this alias has no anchor before it, or is inside its own anchor")
         self._count(line, source.size, depth + source.depth)
-        return Source(source.value, line, source.parts, source.size, source.depth)
+        return replace(source, line=line)
 
     def _until_end(self) -> Iterator[yaml.Event]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

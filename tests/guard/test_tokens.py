@@ -5,6 +5,7 @@ from dataclasses import astuple
 import pytest
 
 from twincore_guard import Content, GuardError, Masked, TokenBook, VaultValue
+from twincore_guard._masked import _restore
 
 
 def knowing(*values):
@@ -145,7 +146,7 @@ def test_every_field_is_masked_and_comes_back_from_storage(write, book):
         "<EMAIL_ADDRESS_1> (2)": "<PERSON_2>",
         "order": 20240618000123,
     }
-    restored = Masked.restore(json.loads(json.dumps(masked.stored(), sort_keys=True)))
+    restored = _restore(json.loads(json.dumps(masked.stored(), sort_keys=True)))
     assert restored.value_ids == masked.value_ids == book.values().keys()
     assert restored.reveal(book.values()) == Content("Call 415-555-0142", **fields)
     with pytest.raises(GuardError, match="lacks a value"):

@@ -5,8 +5,8 @@ from support.deployment import refused
 from support.tables import table_with
 
 from twincore import RateLimited
-from twincore.memory import versions
-from twincore.wire import routes
+from twincore.operations.memory import pipeline
+from twincore.schemas import routes
 
 
 def test_tenants_share_nothing(site):
@@ -200,13 +200,13 @@ def test_a_label_cannot_carry_a_number(site):
 
 
 def test_a_write_under_way_does_not_outlast_its_key(site, monkeypatch):
-    key, encode = site.call(routes.NEW_KEY, name="bot", roles=["agent"]), versions.encode
+    key, encode = site.call(routes.NEW_KEY, name="bot", roles=["agent"]), pipeline.encode
 
     def revoke_meanwhile(*arguments):
         site.call(routes.REVOKE, id=key.id)
         return encode(*arguments)
 
-    monkeypatch.setattr(versions, "encode", revoke_meanwhile)
+    monkeypatch.setattr(pipeline, "encode", revoke_meanwhile)
     with refused("key_revoked"):
         site.as_key(key.key).remember("I row", user_id="mia")
     assert site.texts("mia") == []

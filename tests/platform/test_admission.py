@@ -16,7 +16,7 @@ from support.deployment import http
 
 import twincore_encoders
 from twincore import Twincore
-from twincore.wire.fields import MAX_TEXT_BYTES
+from twincore.schemas.fields import MAX_TEXT_BYTES
 from twincore_guard import Content, Guard, cost
 
 LARGEST = ("We spoke about the rowing club and its new boats. " * 11000)[:MAX_TEXT_BYTES]

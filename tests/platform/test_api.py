@@ -8,7 +8,7 @@ import pytest
 from presidio_analyzer import EntityRecognizer
 from support.deployment import http
 
-from twincore.wire.fields import MAX_BODY_BYTES
+from twincore.schemas.fields import MAX_BODY_BYTES
 
 PHONE = "415-555-0142"
 

@@ -8,9 +8,10 @@ import pytest
 from support.cluster import wait_until
 from support.deployment import Deployment, http, refused
 
-from twincore import Unavailable, dispatch
-from twincore.jobs import purge
-from twincore.wire import routes
+from twincore import Unavailable
+from twincore.operations import dispatch
+from twincore.operations.jobs import purge
+from twincore.schemas import routes
 from twincore_guard import Guard
 
 TALK = {"user_id": "mia", "session_id": "s"}
@@ -106,11 +107,11 @@ def test_an_erasure_does_not_overtake_a_write_that_the_server_has_yet_to_parse(s
     call, parsing, go_on = dispatch.call, threading.Event(), threading.Event()
     site.memory.remember("hello", user_id="mia")
 
-    def slow(service, caller, route, payload):
+    def slow(service, caller, route, *rest):
         if route is routes.WRITE:
             parsing.set()
             go_on.wait(60)
-        return call(service, caller, route, payload)
+        return call(service, caller, route, *rest)
 
     monkeypatch.setattr(dispatch, "call", slow)
     with site.serving() as url, ThreadPoolExecutor(2) as pool:

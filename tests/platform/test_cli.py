@@ -11,7 +11,7 @@ import pytest
 from support.commands import TWINCORE
 from support.deployment import http
 
-from twincore.importing import run as importing
+from twincore.interfaces.importing import run as importing
 
 MIA = "I'm Mia Chen, vegetarian, on 415-555-0142"
 

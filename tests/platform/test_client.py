@@ -9,7 +9,7 @@ import pytest
 from support.deployment import Deployment, http, refused
 
 from twincore import Forbidden, Invalid, RateLimited, Twincore, Unauthorized, Unavailable
-from twincore.client import remote
+from twincore.interfaces.client import remote
 
 
 class Relay(BaseHTTPRequestHandler):
@@ -53,6 +53,9 @@ def served(tmp_path_factory):
 def pauses(monkeypatch):
     class Time(list):
         sleep = list.append
+
+        def monotonic(self):
+            return sum(self)
 
     monkeypatch.setattr(remote, "time", Time())
     return remote.time

@@ -6,9 +6,9 @@ from support.deployment import refused
 
 import twincore_audit
 from twincore import Conflict
-from twincore.cores.contract import CoreError
-from twincore.subjects import requests
-from twincore.wire import routes
+from twincore.operations.subjects import erasure
+from twincore.schemas import routes
+from twincore.storage.cores.contract import CoreError
 
 
 def keys_of(site):
@@ -134,8 +134,9 @@ def test_nothing_acknowledged_before_an_erasure_is_read_after_it(site):
 def test_a_start_finishes_a_shred_that_was_interrupted(site, monkeypatch):
     site.memory.remember("Hello", user_id="mia")
     with monkeypatch.context() as patch:
-        patch.setattr(requests, "shred_and_purge", lambda service: None)
-        patch.setattr("twincore.jobs.schedule.run_all", lambda service: None)
+        patch.setattr(erasure, "shred", lambda service: None)
+        patch.setattr(erasure, "_owed", lambda store: [])
+        patch.setattr("twincore.operations.jobs.schedule.run_all", lambda service: None)
         pending = site.memory.erase("mia")
         assert site.sql("SELECT count(*) FROM subjects", database="keys") == [(1,)]
         site.restart()
@@ -151,7 +152,7 @@ def test_no_receipt_is_signed_while_a_core_is_down(site, monkeypatch):
         raise CoreError("down")
 
     with monkeypatch.context() as patch:
-        patch.setattr(site.service.index.feeds["user"].core, "vacuum", down)
+        patch.setattr(site.service.index.indexers["user"].core, "vacuum", down)
         pending = site.memory.erase("mia")
     assert (pending.status, pending.proof, site.texts("mia")) == ("pending", None, [])
     site.run_jobs()
@@ -180,5 +181,5 @@ def test_a_failing_system_core_holds_up_no_receipt(site, monkeypatch):
     def fail(owners):
         raise CoreError("down")
 
-    monkeypatch.setattr(site.service.index.feeds["system"].core, "vacuum", fail)
+    monkeypatch.setattr(site.service.index.indexers["system"].core, "vacuum", fail)
     assert site.memory.erase("mia").status == "completed"

@@ -6,8 +6,8 @@ import pytest
 from support.deployment import refused
 from support.store_files import Traces, files_with, holds_text, vectors_in
 
-from twincore.storage.tables import OWNED, ledger, purges
-from twincore.wire import routes
+from twincore.schemas import routes
+from twincore.storage.tables.schema import ledger
 
 MIA = [
     "I'm Mia Chen, on 415-555-0142",
@@ -44,7 +44,7 @@ def everything_of(site, user):
         memory.set_block("human", text, user_id=user, append=True)
         memory.set_state({"note": text}, idle_seconds=10**6, **here)
         memory.offload(text, action="look it up", **here)
-        site.call(routes.PUT_CHECKPOINTS, user_id=user, items=[{"path": ["t"], "data": text}])
+        site.call(routes.PUT_AGENT_CHECKPOINTS, user_id=user, items=[{"path": ["t"], "data": text}])
     assert "Zanzibar" in memory.profile(user_id=user).text
     assert memory.scenes(user_id=user) and memory.context("axolotl", budget=2000, **here).citations
 
@@ -80,14 +80,11 @@ def test_an_erasure_and_the_scheduled_vacuum_leave_nothing(site):
     site.run_jobs()
 
     assert not any(traces.found_in(site).values())
-    assert not any(site.sql(f"SELECT * FROM {t.name} WHERE owner=?", subject) for t in OWNED)
+    owned = [name for name, table in ledger.tables.items() if "owner" in table.c]
+    assert not any(site.sql(f"SELECT * FROM {name} WHERE owner=?", subject) for name in owned)
     assert [site.texts(f"other{n}", reveal=True, purpose="test") for n in range(20)] == others
     assert site.memory.recall("Note 7", user_id="other7")[0].text.startswith("Note 7")
     site.assert_sound()
-
-
-def test_a_purge_covers_every_table_that_has_an_owner():
-    assert {table for table in ledger.tables.values() if "owner" in table.c} == {*OWNED, purges}
 
 
 @pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")

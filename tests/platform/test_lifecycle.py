@@ -9,8 +9,8 @@ from presidio_analyzer import EntityRecognizer
 from support.deployment import refused
 from support.tables import table_with
 
-from twincore.cores.contract import CoreError
-from twincore.wire import routes
+from twincore.schemas import routes
+from twincore.storage.cores.contract import CoreError
 
 USER_WRITE = "{{id: user-write, when: {{operation: write, user: true}}, core: user, {}}}"
 
@@ -68,7 +68,7 @@ def test_a_core_that_is_down_loses_nothing(site, monkeypatch):
 
     with monkeypatch.context() as patch:
         for method in ("put", "nearest", "match"):
-            patch.setattr(site.service.index.feeds["user"].core, method, down)
+            patch.setattr(site.service.index.indexers["user"].core, method, down)
         written = site.memory.remember("I row boats", user_id="mia")
         found = site.memory.recall("boats", user_id="mia", intent="answer")
         assert not written.indexed
@@ -83,7 +83,7 @@ def test_a_core_past_the_deadline_is_left_out(site, monkeypatch):
     site.memory.remember("Boats are for hire")
     site.memory.remember("I row boats", user_id="mia")
     site.service.settings = replace(site.settings, recall_deadline_seconds=1)
-    core, released = site.service.index.feeds["system"].core, threading.Event()
+    core, released = site.service.index.indexers["system"].core, threading.Event()
     nearest = core.nearest
     monkeypatch.setattr(core, "nearest", lambda *a, **k: released.wait(60) and nearest(*a, **k))
     found = site.memory.recall("boats", user_id="mia", intent="answer")

@@ -5,16 +5,16 @@ import shutil
 import pytest
 from support import core_files
 
-from twincore.cores import CoreError
-from twincore.jobs import schedule
-from twincore.wire import routes
+from twincore.operations.jobs import schedule
+from twincore.schemas import routes
+from twincore.storage.cores import CoreError
 
 
 def lose(site, what):
-    for name, feed in site.service.index.feeds.items():
+    for name, indexer in site.service.index.indexers.items():
         folder = site.settings.data / f"{name}-core"
         if what == "collection":
-            feed.core._drop()
+            indexer.core._drop()
         elif what == "folder":
             shutil.rmtree(folder)
         elif what == "state":
@@ -72,8 +72,8 @@ def test_the_job_alone_puts_the_files_back(site, what):
     lose(site, what)
     schedule.replay(site.service)
     assert vectors and core_files.stored_vectors(site.settings.data, dimension) == vectors
-    for name, feed in site.service.index.feeds.items():
+    for name, indexer in site.service.index.indexers.items():
         folder = site.settings.data / f"{name}-core"
         assert (folder / "state.json").exists()
         with pytest.raises(CoreError, match="in use"):
-            type(feed.core)(folder, dimension)
+            type(indexer.core)(folder, dimension)

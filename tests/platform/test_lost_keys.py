@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 from support.deployment import refused
 
-from twincore.trail.verify import verify
-from twincore.wire import routes
+from twincore.operations.audit.verify import verify
+from twincore.schemas import routes
 from twincore_audit import Tampered
 
 

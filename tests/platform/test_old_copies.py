@@ -9,10 +9,10 @@ import pytest
 from support.deployment import refused
 from support.store_files import files_with
 
-from twincore.runtime import Runtime
-from twincore.upkeep.restore import restore
-from twincore.upkeep.revival import Overrides
-from twincore.wire import routes
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.admin.restore import restore
+from twincore.operations.runtime import Runtime
+from twincore.schemas import routes
 
 
 def copy_of(site, name):

@@ -8,8 +8,8 @@ import pytest
 from support.deployment import http
 from support.tables import table_with
 
-from twincore.api.app import create_app
-from twincore.wire import routes
+from twincore.interfaces.web.app import create_app
+from twincore.schemas import routes
 
 ROLES = ("agent", "curator", "officer", "auditor", "reviewer", "admin")
 SECRET_WORD = "quokka"
@@ -150,7 +150,7 @@ def test_another_tenant_learns_nothing_and_changes_nothing(site):
     site.memory.set_block("persona", SECRET_WORD, **USER)
     site.memory.set_state({"pet": SECRET_WORD}, **SESSION)
     site.memory.offload(SECRET_WORD, action="search", **SESSION)
-    site.call(routes.PUT_CHECKPOINTS, items=[{"path": ["t"], "data": SECRET_WORD}], **USER)
+    site.call(routes.PUT_AGENT_CHECKPOINTS, items=[{"path": ["t"], "data": SECRET_WORD}], **USER)
     request = site.request("access", "u1", defer=True)
     things = {
         "memory": written.id,
@@ -167,7 +167,7 @@ def test_another_tenant_learns_nothing_and_changes_nothing(site):
             site.call(routes.SUBJECT, **USER),
             site.memory.list(**USER),
             site.memory.context("pet", budget=500, **SESSION).text,
-            site.call(routes.CHECKPOINTS, path=[], **USER),
+            site.call(routes.AGENT_CHECKPOINTS, path=[], **USER),
             site.call(routes.REQUESTS).items,
             [key for key in site.call(routes.KEYS) if key.tenant == "default"],
         )

@@ -5,8 +5,8 @@ from support.deployment import refused
 from support.store_files import files_with
 
 from twincore.errors import Unavailable
-from twincore.jobs import expiry, purge
-from twincore.wire import routes
+from twincore.operations.jobs import expiry, purge
+from twincore.schemas import routes
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def rewrites(site, monkeypatch):
         monkeypatch.setattr(store, "vacuum", watched)
 
     watch(site.store.keys.database, "keys")
-    watch(site.service.index.feeds["user"].core, "core")
+    watch(site.service.index.indexers["user"].core, "core")
     return done
 
 
@@ -51,7 +51,7 @@ def test_only_a_removal_with_a_vector_rewrites_the_core(site, rewrites):
     expire_a_state(site, "mia")
     site.run_jobs()
     assert rewrites == ["core"]
-    assert list(site.service.index.feeds["user"].core.inventory()) == []
+    assert list(site.service.index.indexers["user"].core.inventory()) == []
 
     expire_a_state(site, "mia")
     site.run_jobs()
@@ -65,7 +65,7 @@ def test_an_erasure_rewrites_the_key_store_and_a_shard_that_held_a_vector(site, 
     assert rewrites == ["keys"]
 
     site.memory.delete(site.memory.remember("I row", user_id="omar").id)
-    site.service.index.feeds["user"].catch_up()
+    site.service.index.indexers["user"].catch_up()
     assert site.memory.erase("omar").status == "completed"
     assert rewrites == ["keys", "keys", "core"]
 
@@ -112,11 +112,12 @@ def test_purges_that_an_earlier_release_left_are_done_in_full(site, rewrites):
     site.memory.set_state({"step": 1}, user_id="omar", session_id="s")
     omar = site.call(routes.SUBJECT, user_id="omar").subject
     # Its catch-up has removed the points, and it kept no marks and only these counts.
-    site.service.index.feeds["user"].catch_up()
+    site.service.index.indexers["user"].catch_up()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("twincore.subjects.requests.shred_and_purge", lambda service: None)
+        patch.setattr("twincore.operations.subjects.erasure._owed", lambda store: [])
         site.memory.erase("omar")
-    site.sql("""UPDATE purges SET removed='{"memories": 0, "records": 1}' WHERE owner=?""", omar)
+    counts = '{"memories": 0, "records": 1, "vault_values": 0, "api_keys": 0}'
+    site.sql("UPDATE purges SET removed=? WHERE owner=?", counts, omar)
     site.sql("DELETE FROM marks WHERE name LIKE '%purged'")
     purge.purge(site.service)
     assert rewrites == ["keys", "core", "core"]
@@ -143,7 +144,7 @@ def test_a_vacuum_owed_since_a_time_in_the_future_is_due_once(site, rewrites):
     purge.purge(site.service)
     site.clock.advance(days=-10)
     purge.vacuum_ledger_if_due(site.service)
-    assert site.store.mark(purge.VACUUM_OWED) is None
+    assert site.store.get(purge.VACUUM_OWED) is None
 
     site.memory.delete(second.id)
     purge.purge(site.service)

@@ -15,11 +15,10 @@ from support.commands import TWINCORE
 from support.deployment import http
 from support.unprivileged import read_only
 
-from twincore.api import health
-from twincore.api.app import create_app
+from twincore.interfaces.web.app import create_app
+from twincore.operations.admin import doctor, health
+from twincore.schemas import routes
 from twincore.storage.postgres import Postgres
-from twincore.upkeep import doctor
-from twincore.wire import routes
 
 
 def contents(*folders):

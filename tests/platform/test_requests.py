@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from support.deployment import refused
 
-from twincore.wire import routes
+from twincore.schemas import routes
 
 
 def test_a_request_is_due_in_a_calendar_month_and_can_be_extended_once(site):

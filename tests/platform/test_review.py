@@ -7,8 +7,8 @@ from support.tables import table_with
 import twincore_guard
 import twincore_routing
 from twincore import SetupError
-from twincore.trail.verify import verify
-from twincore.wire import routes
+from twincore.operations.audit.verify import verify
+from twincore.schemas import routes
 from twincore_audit import Tampered
 
 NO_ADS = table_with("{id: no-ads, when: {purpose: marketing}, refuse: No marketing.}")

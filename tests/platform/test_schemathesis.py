@@ -7,15 +7,15 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, settings
 from schemathesis.checks import not_a_server_error
 
-from twincore.api import openapi
-from twincore.wire.admin import ROLES
-from twincore.wire.routes import ROUTES
+from twincore.interfaces.api import openapi
+from twincore.schemas.admin import ROLES
+from twincore.schemas.routes import ROUTES
 
 pytestmark = pytest.mark.slow
 
 EXAMPLES = int(os.environ.get("TWINCORE_TEST_EXAMPLES", "5"))
 schema = schemathesis.openapi.from_dict(
-    openapi.document([route for route in ROUTES if route.roles != "operator"])
+    openapi.document([route for route in ROUTES if route.roles != {"operator"}])
 )
 schema.config.generation.update(with_security_parameters=False)
 # This phase tries every boundary of every field, which is for the long run.

@@ -8,13 +8,14 @@ from dataclasses import replace
 import pytest
 from support.deployment import Deployment, refused
 
-from twincore.runtime import Runtime
+from twincore.operations.admin import doctor
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.admin.restore import restore
+from twincore.operations.jobs import rotation
+from twincore.operations.runtime import Runtime
+from twincore.schemas import routes
 from twincore.storage import master_key
 from twincore.storage.store import Store
-from twincore.upkeep import doctor, rotation
-from twincore.upkeep.restore import restore
-from twincore.upkeep.revival import Overrides
-from twincore.wire import routes
 
 
 def neighbour(site):

@@ -3,7 +3,7 @@ import sys
 
 STUCK = """
 import os, signal, threading
-from twincore import stopping
+from twincore.interfaces import stopping
 
 stopping.DEADLINE_SECONDS = 0.2
 stopping.Stopping()

@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 from support.deployment import refused
 
-from twincore.runtime import Runtime
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.admin.restore import restore
+from twincore.operations.runtime import Runtime
+from twincore.storage.choices import Deletion
 from twincore.storage.store import Store
-from twincore.upkeep.restore import restore
-from twincore.upkeep.revival import Overrides
 
 pytestmark = pytest.mark.embedded_only("it tears the journal's file")
 
@@ -78,10 +79,10 @@ def test_a_write_whose_later_page_alone_survived_is_mended(stopped):
 def test_a_long_line_is_like_any_other(site):
     for _ in range(2):
         with site.store.ledger.write() as connection:
-            site.store.journal.note(connection, {"time": 0, "filler": "x" * 10_000})
+            site.store.journal.note(connection, Deletion(subject=None, id="x" * 10_000))
         site.store.journal.sync()
         site.restart()
-    assert [choice["number"] for choice in site.store.journal.read()] == [1, 2]
+    assert [choice.number for choice in site.store.journal.read()] == [1, 2]
 
 
 @pytest.mark.slow

@@ -14,13 +14,13 @@ from support.deployment import refused
 from support.store_files import files_with
 
 import twincore_audit
-from twincore.cores.contract import Point
-from twincore.runtime import Runtime
-from twincore.storage import tables
-from twincore.trail.verify import verify
-from twincore.upkeep.restore import restore
-from twincore.upkeep.revival import Overrides
-from twincore.wire import routes
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.admin.restore import restore
+from twincore.operations.audit.verify import verify
+from twincore.operations.runtime import Runtime
+from twincore.schemas import routes
+from twincore.storage.cores.contract import Point
+from twincore.storage.tables import schema
 
 
 def back_up(site):
@@ -38,8 +38,8 @@ def restore_over(site, folders, **options):
 
 def test_the_migrations_make_the_tables_that_the_code_uses(site):
     for database, described in (
-        (site.store.ledger, [tables.ledger, twincore_audit.metadata]),
-        (site.store.keys.database, tables.keys),
+        (site.store.ledger, [schema.ledger, twincore_audit.metadata]),
+        (site.store.keys.database, schema.keys),
     ):
         with database.read() as connection:
             assert compare_metadata(MigrationContext.configure(connection), described) == []
@@ -90,7 +90,7 @@ def test_an_old_backup_undoes_no_choice(site):
     site.memory.delete(deleted.id)
     site.call(routes.REVOKE, id=key.id)
     site.run_jobs()
-    published, origin = site.call(routes.CHECKPOINT), site.store.origin
+    published, origin = site.call(routes.LEDGER_CHECKPOINT), site.store.origin
     site.call(routes.PUBLISH)
 
     restore_over(site, folders)
@@ -169,7 +169,10 @@ def test_an_old_copy_of_the_directory_does_not_start(site):
 @pytest.mark.embedded_only("it restores a data directory")
 def test_keys_rotate_and_old_checkpoints_and_backups_still_work(site):
     site.memory.remember("Ring 415-555-0142", user_id="mia")
-    checkpoint, old_key = site.call(routes.CHECKPOINT), site.settings.master_key_file.read_text()
+    checkpoint, old_key = (
+        site.call(routes.LEDGER_CHECKPOINT),
+        site.settings.master_key_file.read_text(),
+    )
     folders = back_up(site)
     verifier = site.call(routes.VERIFIER_KEY)
     site.call(routes.ROTATE_SIGNER)
@@ -177,7 +180,9 @@ def test_keys_rotate_and_old_checkpoints_and_backups_still_work(site):
     site.memory.remember("More", user_id="mia")
     site.restart()
     assert site.call(routes.VERIFIER_KEYS).split()[0] == verifier != site.call(routes.VERIFIER_KEY)
-    assert verify(site.store, [checkpoint, site.call(routes.CHECKPOINT)]).entries == site.size()
+    assert (
+        verify(site.store, [checkpoint, site.call(routes.LEDGER_CHECKPOINT)]).entries == site.size()
+    )
     site.close()
     (site.folder / "old.key").write_text(old_key)
     with refused("master_key_wrong"):
@@ -217,20 +222,20 @@ def test_checkpoints_are_posted_to_a_webhook_until_it_takes_them(deploy, tmp_pat
                 site.run_jobs()
             site.run_jobs()
             site.run_jobs()
-            assert received == [site.call(routes.CHECKPOINT)] * 2
+            assert received == [site.call(routes.LEDGER_CHECKPOINT)] * 2
         hook.shutdown()
 
 
 def plant_point(site, written):
     vector = np.ones(site.service.index.encoder.dimension, np.float32)
     subject = site.call(routes.SUBJECT, user_id="mia").subject
-    site.service.index.feeds["user"].core.put([Point(subject, "f" * 32, 1, 0, vector, {1: 1.0})])
+    site.service.index.indexers["user"].core.put([Point(subject, "f" * 32, 1, 0, vector, {1: 1.0})])
 
 
 def drop_point(site, written):
     subject = site.call(routes.SUBJECT, user_id="mia").subject
-    site.service.index.feeds["user"].catch_up()  # or a server's replay would put it back
-    site.service.index.feeds["user"].core.remove(subject, [written.id])
+    site.service.index.indexers["user"].catch_up()  # or a server's replay would put it back
+    site.service.index.indexers["user"].core.remove(subject, [written.id])
 
 
 @pytest.mark.parametrize(

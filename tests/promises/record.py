@@ -18,8 +18,8 @@ from support import surface  # noqa: E402
 from support.deployment import Deployment  # noqa: E402
 from support.tables import table_with  # noqa: E402
 
+from twincore.schemas import routes  # noqa: E402
 from twincore.storage.directory import FORMAT  # noqa: E402
-from twincore.wire import routes  # noqa: E402
 
 
 def record_surface():
@@ -42,11 +42,11 @@ def fill(site):
     memory.set_block("persona", "Be brief.", **mia)
     memory.set_state({"step": 2}, **talk)
     memory.offload("3 passed", action="run the tests", **talk)
-    site.call(routes.PUT_CHECKPOINTS, items=[{"path": ["thread"], "data": "exact"}], **mia)
+    site.call(routes.PUT_AGENT_CHECKPOINTS, items=[{"path": ["thread"], "data": "exact"}], **mia)
     site.request("withdrawal", "mia", purpose="research")
     site.call(routes.HOLD, reason="a dispute", **mia)
     memory.remember("to be erased", user_id="gone")
-    receipt, checkpoint = memory.erase("gone", block=True), site.call(routes.CHECKPOINT)
+    receipt, checkpoint = memory.erase("gone", block=True), site.call(routes.LEDGER_CHECKPOINT)
     site.call(routes.ROTATE_SIGNER)
     return {
         "key": site.key("agent"),

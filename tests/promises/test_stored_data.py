@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 from support.deployment import Deployment, refused
 
+from twincore.operations.audit.verify import verify
+from twincore.schemas import routes
 from twincore.storage.directory import FORMAT
-from twincore.trail.verify import verify
-from twincore.wire import routes
 from twincore_audit import verify_receipt
 
 
@@ -49,7 +49,7 @@ def test_a_stored_directory_opens_whole(tmp_path, version):
         assert "<PHONE_NUMBER_1>" in agent.remember("Ring 415-555-0142", user_id="mia").text
         again = {"idempotency_key": "once", "path": ["home"], "session_id": "s1"}
         assert agent.remember("I live in Shanghai", user_id="mia", **again).repeated
-        assert site.call(routes.CHECKPOINTS, user_id="mia", path=[])[0].data == "exact"
+        assert site.call(routes.AGENT_CHECKPOINTS, user_id="mia", path=[])[0].data == "exact"
         with refused("rule_refused"):
             agent.remember("likes shoes", user_id="mia", purpose="ads")
         with refused("user_blocked"):

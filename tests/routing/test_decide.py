@@ -3,24 +3,24 @@ import hashlib
 
 import pytest
 
-from twincore_routing import Decay, Decision, Facts, Join, default_table, lint, parse
+from twincore_routing import Decay, Decision, Join, Traits, default_table, lint, parse
 
 STORE = "id: store, when: {operation: write, user: true}, core: user"
 
 
 @pytest.mark.parametrize(
-    ("facts", "rule", "core", "days"),
+    ("traits", "rule", "core", "days"),
     [
-        (Facts("write", True), "user-write", "user", 90),
-        (Facts("write", True, kind="knowledge", intent="answer"), "user-write", "user", 90),
-        (Facts("write", False), "system-write", "system", None),
-        (Facts("recall", True, intent="answer"), "answer", "both", None),
-        (Facts("recall", True), "user-recall", "user", None),
-        (Facts("recall", False, intent="answer"), "system-recall", "system", None),
+        (Traits("write", True), "user-write", "user", 90),
+        (Traits("write", True, kind="knowledge", intent="answer"), "user-write", "user", 90),
+        (Traits("write", False), "system-write", "system", None),
+        (Traits("recall", True, intent="answer"), "answer", "both", None),
+        (Traits("recall", True), "user-recall", "user", None),
+        (Traits("recall", False, intent="answer"), "system-recall", "system", None),
     ],
 )
-def test_the_shipped_table(facts, rule, core, days):
-    decision = parse(default_table()).decide(facts)
+def test_the_shipped_table(traits, rule, core, days):
+    decision = parse(default_table()).decide(traits)
     assert (decision.rule, decision.core, decision.retention_days) == (rule, core, days)
     assert decision.table == hashlib.sha256(default_table().encode()).hexdigest()
     assert rule in decision.reason
@@ -31,7 +31,7 @@ def test_the_shipped_table_has_no_warning():
 
 
 def test_no_match_is_a_refusal(table):
-    decision = table(STORE).decide(Facts("recall", True))
+    decision = table(STORE).decide(Traits("recall", True))
     assert (decision.core, decision.rule) == (None, None)
     assert "No rule" in decision.reason
 
@@ -52,9 +52,9 @@ def test_no_match_is_a_refusal(table):
 )
 def test_each_condition(table, when, hit, miss):
     rules = table(f"id: stop, when: {{{when}}}, refuse: Not here.", STORE)
-    refused = rules.decide(Facts("write", True, **hit))
+    refused = rules.decide(Traits("write", True, **hit))
     assert (refused.core, refused.rule, refused.reason) == (None, "stop", "Not here.")
-    assert rules.decide(Facts("write", True, **miss)).rule == "store"
+    assert rules.decide(Traits("write", True, **miss)).rule == "store"
 
 
 @pytest.mark.parametrize(
@@ -88,12 +88,12 @@ def test_each_condition(table, when, hit, miss):
 )
 def test_keywords(table, keyword, text, matches):
     rules = table(f'id: stop, when: {{keywords: "{keyword}"}}, refuse: No.', STORE)
-    assert (rules.decide(Facts("write", True, text=text)).rule == "stop") is matches
+    assert (rules.decide(Traits("write", True, text=text)).rule == "stop") is matches
 
 
 def test_a_keyword_rule_fails_closed_without_the_text(table):
     rules = table("id: stop, when: {keywords: pay}, refuse: No.", STORE)
-    assert rules.decide(Facts("write", True, text=None)).core is None
+    assert rules.decide(Traits("write", True, text=None)).core is None
 
 
 def test_storage_terms_come_with_writes_only(table):
@@ -103,8 +103,8 @@ def test_storage_terms_come_with_writes_only(table):
         " skip_chatter: true"
     )
     write, recall = (
-        rules.decide(Facts("write", True, text="tea")),
-        rules.decide(Facts("recall", True)),
+        rules.decide(Traits("write", True, text="tea")),
+        rules.decide(Traits("recall", True)),
     )
     assert (write.retention_days, write.readers) == (7, ("officer", "payroll"))
     assert (write.decay, write.legal_basis) == (Decay(30, 0.1), "consent")
@@ -117,7 +117,7 @@ def test_a_join(table):
         "id: near, when: {operation: recall, user: true}, core: both,"
         " join: {field: geo_hash, kind: store_inventory}"
     )
-    assert rules.decide(Facts("recall", True)).join == Join("geo_hash", "store_inventory")
+    assert rules.decide(Traits("recall", True)).join == Join("geo_hash", "store_inventory")
 
 
 @pytest.mark.parametrize(
@@ -125,20 +125,20 @@ def test_a_join(table):
     ["ok", "OK, thanks!", "Thank you so much", "好的", "嗯嗯，收到。", "哈哈哈", "👍🏽", "..."],
 )
 def test_chatter_is_skipped_only_where_the_rule_says(table, text):
-    facts = Facts("write", True, text=text)
-    assert table(STORE + ", skip_chatter: true").decide(facts).skip
-    assert not table(STORE).decide(facts).skip
+    traits = Traits("write", True, text=text)
+    assert table(STORE + ", skip_chatter: true").decide(traits).skip
+    assert not table(STORE).decide(traits).skip
 
 
 @pytest.mark.parametrize(
     "text", ["no", "yes", "42", "ok, Friday", "好的，周五见", "不好", "不行", "hi <PERSON_1>", "😭"]
 )
 def test_short_text_that_says_something_is_not_chatter(table, text):
-    assert not table(STORE + ", skip_chatter: true").decide(Facts("write", True, text=text)).skip
+    assert not table(STORE + ", skip_chatter: true").decide(Traits("write", True, text=text)).skip
 
 
 def test_only_a_table_makes_a_decision(table):
     with pytest.raises(TypeError):
         Decision(object(), core="system", rule="x", table="0", reason="")
     with pytest.raises((TypeError, ValueError)):
-        dataclasses.replace(table(STORE).decide(Facts("write", True)), core="system")
+        dataclasses.replace(table(STORE).decide(Traits("write", True)), core="system")

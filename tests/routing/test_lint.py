@@ -8,8 +8,8 @@ import pytest
 from twincore_routing import (
     MAX_TABLE_BYTES,
     TYPES,
-    Facts,
     TableError,
+    Traits,
     default_table,
     json_schema,
     lint,
@@ -114,8 +114,8 @@ def test_yaml_1_1_words_stay_words_and_aliases_work(table):
         "id: b, when: {keywords: *words}, refuse: no",
     )
     for text in ("No", "it is on", "dial 010", "2024-01-01"):
-        assert rules.decide(Facts("write", True, text=text)).rule == "b"
-    assert rules.decide(Facts("write", True, text="false true 8")).rule is None
+        assert rules.decide(Traits("write", True, text=text)).rule == "b"
+    assert rules.decide(Traits("write", True, text="false true 8")).rule is None
 
 
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from twincore_routing import Facts, Table, TableError, default_table, diff, lint, parse
+from twincore_routing import Table, TableError, Traits, default_table, diff, lint, parse
 from twincore_routing._schema import Document
 
 CONDITIONS = {
@@ -19,7 +19,7 @@ CONDITIONS = {
     "keywords": ["pay", "pay rise", "工资", ["pay", "工资"]],
 }
 REQUESTS = [
-    Facts(operation, user, kind=kind, roles=frozenset(roles), pii=frozenset(pii), text=text)
+    Traits(operation, user, kind=kind, roles=frozenset(roles), pii=frozenset(pii), text=text)
     for operation, user, kind, roles, pii, text in product(
         ["write", "recall"],
         [True, False],
@@ -65,9 +65,9 @@ def unlinted(rules):
     return Table(as_text(rules), Document.model_validate({"schema": 1, "rules": rules}))
 
 
-def crosses_the_wall(facts, core):
-    if facts.has_user:
-        return facts.operation == "write" and core in ("system", "both")
+def crosses_the_wall(traits, core):
+    if traits.has_user:
+        return traits.operation == "write" and core in ("system", "both")
     return core in ("user", "both")
 
 
@@ -76,7 +76,7 @@ def test_no_table_that_passes_lint_routes_a_user_s_write_to_the_system_core():
     for _ in range(500):
         rules = [any_rule(rng, f"r{n}") for n in range(rng.randint(1, 3))]
         table, cores = unlinted(rules), {rule["id"]: rule.get("core") for rule in rules}
-        decisions = [(facts, table.decide(facts)) for facts in REQUESTS]
+        decisions = [(traits, table.decide(traits)) for traits in REQUESTS]
         # Judge by the core that the rule names, since decide() would hide a gap in lint.
         crossing = {f.has_user for f, d in decisions if crosses_the_wall(f, cores.get(d.rule))}
         errors = " ".join(p.message for p in lint(table.text) if p.severity == "error")

@@ -1,9 +1,9 @@
-from twincore_routing import Facts, Move, replay
+from twincore_routing import Move, Traits, replay
 
 STORE = "id: store, when: {operation: write, user: true}, core: user"
 PAY = "id: pay, when: {kind: note, keywords: pay}, refuse: No."
-NOTE = Facts("write", True, kind="note", text=None)
-CARD = Facts("write", True, pii=frozenset({"CREDIT_CARD"}), text=None)
+NOTE = Traits("write", True, kind="note", text=None)
+CARD = Traits("write", True, pii=frozenset({"CREDIT_CARD"}), text=None)
 
 
 def counts(impact):
@@ -24,7 +24,7 @@ def test_a_new_keyword_is_unknown_without_the_text(table):
 
 
 def test_a_new_keyword_is_known_with_the_text(table):
-    requests = [Facts("write", True, kind="note", text=text) for text in ("my pay", "tea")]
+    requests = [Traits("write", True, kind="note", text=text) for text in ("my pay", "tea")]
     assert counts(replay(table(STORE), table(PAY, STORE), requests)) == (2, 1, 0)
 
 

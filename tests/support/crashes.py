@@ -12,14 +12,20 @@ from contextlib import closing, suppress
 from support.deployment import Deployment
 from support.workload import Expectation, work
 
-from twincore.service import system_clock
-from twincore.wire import routes
+from twincore.engine.service import system_clock
+from twincore.schemas import routes
 
 WORKERS = 4
 _PROCESSES = multiprocessing.get_context("forkserver")
 # Importing takes longer than all the rest of a round.
 _PROCESSES.set_forkserver_preload(
-    ["twincore.api.app", "twincore.runtime", "twincore.cores.qdrant", "presidio_analyzer", "pytest"]
+    [
+        "twincore.interfaces.web.app",
+        "twincore.operations.runtime",
+        "twincore.storage.cores.qdrant",
+        "presidio_analyzer",
+        "pytest",
+    ]
 )
 
 

@@ -7,18 +7,18 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from twincore import Twincore, TwincoreError, dispatch
-from twincore.access import keys
-from twincore.api import server
-from twincore.api.app import create_app
-from twincore.client.local import Local
+from twincore import Twincore, TwincoreError
 from twincore.clock import system_clock as system_clock
-from twincore.jobs import schedule
-from twincore.runtime import Runtime
+from twincore.interfaces.client.local import Local
+from twincore.interfaces.web import server
+from twincore.interfaces.web.app import create_app
+from twincore.operations import dispatch, keys
+from twincore.operations.audit.verify import verify
+from twincore.operations.jobs import schedule
+from twincore.operations.runtime import Runtime
+from twincore.schemas import routes
 from twincore.settings import Settings
 from twincore.storage import server_store
-from twincore.trail.verify import verify
-from twincore.wire import routes
 
 
 class Clock:

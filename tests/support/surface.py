@@ -1,18 +1,17 @@
 """The public surface as lines of text. A program may rely on each line staying true."""
 
+import dataclasses
 import importlib
 import inspect
-import re
 import typing
-from pathlib import Path
 
 import typer
 
 import twincore_routing
 from twincore import settings
-from twincore.api import openapi
 from twincore.cli.main import app
-from twincore.wire.routes import ROUTES
+from twincore.interfaces.api import openapi
+from twincore.schemas.routes import ROUTES
 
 # None is the module's whole `__all__`. Of the rest, the docs name only these.
 MODULES = {
@@ -77,7 +76,7 @@ def _commands(command, name):
 
 
 def _http():
-    document = openapi.document([route for route in ROUTES if route.roles != "operator"])
+    document = openapi.document([route for route in ROUTES if route.roles != {"operator"}])
     models = document["components"]["schemas"]
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -93,8 +92,12 @@ def _http():
                         yield from _fields(f"{name} gives", "", content["schema"], models)
     table = twincore_routing.json_schema()
     yield from _fields("table takes", "", table, table.get("$defs", {}))
-    source = Path(settings.__file__).read_text()
-    yield from (f"setting {name}" for name in re.findall(r'\b_[a-z]+\("([A-Z_]+)"\)', source))
+    # The four URLs that server mode needs are not in the recorded surface.
+    optional = [
+        f for f in dataclasses.fields(settings.Server) if f.default is not dataclasses.MISSING
+    ]
+    names = {one.name for one in (*dataclasses.fields(settings.Settings), *optional)} - {"server"}
+    yield from (f"setting {name.upper()}" for name in names)
 
 
 def _fields(name, path, schema, models):

@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 from histories import CachedEncoder, History, Query
 
-from twincore import ranking
-from twincore.cores import Scope, memory_key
-from twincore.cores.qdrant import QdrantCore
-from twincore.ranking._evidence import Search
-from twincore.ranking._features import Candidates, candidates
-from twincore.ranking._ranker import design
-from twincore.ranking._terms import as_told, terms
-from twincore_guard import Masked
+from twincore.engine import ranking
+from twincore.engine.ranking._evidence import Search
+from twincore.engine.ranking._features import Candidates, candidates
+from twincore.engine.ranking._ranker import design
+from twincore.engine.ranking._terms import as_told, terms
+from twincore.storage.cores import Scope, memory_key
+from twincore.storage.cores.qdrant import QdrantCore
+from twincore_guard import Masked, tokens
+from twincore_guard._masked import _restore
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 # How much each form counts in the fit.
@@ -64,7 +65,7 @@ def examples(history: History, encoder: CachedEncoder, directory: Path) -> Itera
     for form in FORMS:
         if form in CHATS and history.family != "locomo":
             continue
-        shelf = _shelve(history, form, chance)
+        corpus = _shelve(history, form, chance)
         asked = [(form, query) for query in history.queries]
         if form == "asked by the user":
             asked = [(form, _in_own_voice(q)) for q in history.queries if _is_about(opener, q)]
@@ -75,8 +76,8 @@ def examples(history: History, encoder: CachedEncoder, directory: Path) -> Itera
             if form == "20 or fewer":
                 shown = chance.sample(everything, chance.randint(2, 16))
                 hidden = set(everything) - query.evidence - set(shown)
-            layout, question = shelf._visible(hidden), ranking.ask(encoder, query.masked, NOW)
-            evidence = Search(core, scope, layout, len(shelf)).gather(question, 10)
+            layout, question = corpus._visible(hidden), ranking.ask(encoder, query.masked, NOW)
+            evidence = Search(core, scope, layout, len(corpus)).gather(question, 10)
             found = candidates(layout, question, evidence, 10)
             relevant = np.isin(layout.key[found.rows], [memory_key(m) for m in query.evidence])
             fold = (number if facts else history.number) % 5
@@ -102,15 +103,15 @@ def _in_own_voice(query: Query) -> Query:
 
 
 def _with(masked: Masked, **changes: str | None) -> Masked:
-    return Masked.restore({**masked.stored(), **changes})
+    return _restore({**masked.stored(), **changes})
 
 
 def _is_about(speaker: str | None, query: Query) -> bool:
-    return re.findall(r"<PERSON_\d+>", query.masked.text)[:1] == [speaker]
+    return re.findall(tokens.pattern("PERSON"), query.masked.text)[:1] == [speaker]
 
 
-def _shelve(history: History, form: str, chance: random.Random) -> ranking.Shelf:
-    shelf = ranking.Shelf()
+def _shelve(history: History, form: str, chance: random.Random) -> ranking.Corpus:
+    corpus = ranking.Corpus()
     sessions = sorted({turn.session for turn in history.turns})
     apart = set(chance.sample(sessions, len(sessions) // 3))
     for order, turn in enumerate(history.turns):
@@ -128,5 +129,5 @@ def _shelve(history: History, form: str, chance: random.Random) -> ranking.Shelf
             form == "a third standalone" and turn.session in apart
         ):
             session = turn.id
-        shelf.add(turn.id, order, masked, time, session)
-    return shelf
+        corpus.add(turn.id, order, masked, time, session)
+    return corpus

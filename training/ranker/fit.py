@@ -14,8 +14,8 @@ from examples import FORMS, LOOKUP, Example, examples
 from histories import CachedEncoder, read
 
 import twincore_encoders
-from twincore import ranking
-from twincore.ranking._ranker import WEIGHTS, variety
+from twincore.engine import ranking
+from twincore.engine.ranking._ranker import WEIGHTS, variety
 
 # Each weight is pulled towards zero, or towards a value set by judgement where the sets hold
 # few examples: they have hardly any assistant, and no fact that a later one replaces.

@@ -13,6 +13,7 @@ import numpy as np
 import twincore_guard
 from twincore_encoders import Encoder
 from twincore_guard import Content, Guard, Masked, TokenBook
+from twincore_guard._masked import _restore
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,11 @@ def read(folder: Path, encoder: Encoder, cache: Path, *, remask: bool) -> list[H
             stored = {"guard": _guard_digest(), **_mask(guard, data)}
             saved.write_text(json.dumps(stored))
         turns = [
-            Turn(turn["id"], str(turn["session"]), _seconds(turn["time"]), Masked.restore(masked))
+            Turn(turn["id"], str(turn["session"]), _seconds(turn["time"]), _restore(masked))
             for turn, masked in zip(data["turns"], stored["turns"], strict=True)
         ]
         queries = [
-            Query(Masked.restore(masked), query["category"], frozenset(query["evidence"]))
+            Query(_restore(masked), query["category"], frozenset(query["evidence"]))
             for query, masked in zip(data["questions"], stored["queries"], strict=True)
         ]
         family, _, number = path.stem.rpartition("-")

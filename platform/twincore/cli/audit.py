@@ -1,6 +1,5 @@
 """Searching, exporting and verifying the ledger."""
 
-import json
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
@@ -12,11 +11,11 @@ import typer
 from twincore.cli import inputs, output
 from twincore.cli.session import Session, User, command
 from twincore.cli.subjects import Output
-from twincore.client.transport import Transport
 from twincore.errors import SetupError, Unavailable
-from twincore.wire import routes
-from twincore.wire.audit import Entry
-from twincore.wire.fields import MAX_PAGE
+from twincore.interfaces.client.transport import Transport
+from twincore.schemas import routes
+from twincore.schemas.audit import Entry
+from twincore.schemas.fields import MAX_PAGE, every
 
 app = typer.Typer(help="Search, export and verify the ledger.", no_args_is_help=True)
 
@@ -32,12 +31,7 @@ _DOCUMENT_BYTES = 2**31
 
 
 def _entries(transport: Transport, wanted: dict[str, Any], page: int = MAX_PAGE) -> Iterator[Entry]:
-    cursor = None
-    while True:
-        found = transport.call(routes.SEARCH, {**wanted, "cursor": cursor, "limit": page})
-        yield from found
-        if (cursor := found.next) is None:
-            return
+    return every(lambda at: transport.call(routes.SEARCH, {**wanted, "cursor": at, "limit": page}))
 
 
 @command(app)
@@ -100,7 +94,7 @@ def export(
             inputs.write(file, chain("\ufeff", csv_lines(rows, list(Entry.model_fields))))
         else:
             bundle = transport.call(routes.BUNDLE, {**wanted, "checkpoints": _notes(checkpoints)})
-            inputs.write(file, [json.dumps(bundle, ensure_ascii=False), "\n"])
+            inputs.write_json(file, bundle)
     if file:
         session.show({"file": str(file)}, f"Wrote {file}.")
 
@@ -138,12 +132,13 @@ def verify(
 
 
 def _check_ledger(session: Session, notes: list[str]) -> dict[str, int]:
-    from twincore.storage.store import Store
-    from twincore.trail.verify import verify
+    settings = session.settings  # first, since it refuses a platform that cannot import these
+    from twincore.operations.audit.verify import verify
+    from twincore.storage.server_store import open_to_read
     from twincore_audit import Tampered
 
     with (
-        closing(Store.open(session.settings, read_only=True)) as store,
+        closing(open_to_read(settings)) as store,
         session.progress("Verifying") as advance,
     ):
         try:
@@ -165,7 +160,7 @@ def _check_document(
     import twincore_audit
 
     if key is None:
-        key = session.call(routes.VERIFIER_KEYS)
+        key = _verifier_keys(session)
     elif key.count("+") < 2:  # a key is name+id+bytes
         key = inputs.read_text(Path(key), _NOTE_BYTES)
     try:
@@ -179,10 +174,23 @@ def _check_document(
     return {}
 
 
+def _verifier_keys(session: Session) -> str:
+    try:
+        return session.call(routes.VERIFIER_KEYS)
+    except SetupError as error:
+        if error.code != "data_unusable":
+            raise
+    from twincore.storage.server_store import open_to_read
+
+    # No service starts on a read-only copy.
+    with closing(open_to_read(session.settings)) as store:
+        return "".join(f"{key}\n" for key, _ in store.verifier_keys)
+
+
 @command(app)
 def key(session: Session) -> None:
     """Print the public keys that verify checkpoints, bundles and receipts, newest last."""
-    keys = session.call(routes.VERIFIER_KEYS)
+    keys = _verifier_keys(session)
     session.show({"keys": keys.split()}, lambda: output.raw(keys))
 
 
@@ -195,7 +203,7 @@ def checkpoint(
     with session.connect() as transport:
         if publish:
             transport.call(routes.PUBLISH, {})
-        note = transport.call(routes.CHECKPOINT, {})
+        note = transport.call(routes.LEDGER_CHECKPOINT, {})
     session.show({"checkpoint": note}, lambda: output.raw(note))
 
 
@@ -210,7 +218,7 @@ def report(session: Session, since: Since = None, until: Until = None) -> None:
         for name, count in counts.items()
     ]
     rows.append(("erased", "entries", str(made.erased_entries)))
-    session.show(made, lambda: output.table(("section", "name", "count"), rows))
+    session.table(made, ("section", "name", "count"), rows)
 
 
 def _counts(count: int | dict[str, int]) -> str:

@@ -5,13 +5,12 @@ from dataclasses import asdict
 import typer
 
 from twincore import logs
-from twincore.cli import output
 from twincore.cli.session import Session, command
 
 app = typer.Typer()
 
 
-@command(app)
+@command(app, local=True)
 def init(session: Session) -> None:
     """Server mode: make or upgrade the tables, and grant the application's role its rights."""
     from twincore.storage import server_store
@@ -20,11 +19,11 @@ def init(session: Session) -> None:
     session.show({"initialised": True}, "Both databases have this release's tables.")
 
 
-@command(app)
+@command(app, local=True)
 def worker(session: Session) -> None:
     """Server mode: run the jobs that beat asks for."""
-    from twincore.jobs import queue
-    from twincore.runtime import Runtime
+    from twincore.operations.jobs import queue
+    from twincore.operations.runtime import Runtime
 
     settings = session.settings
     app = queue.make_app(settings)
@@ -35,20 +34,20 @@ def worker(session: Session) -> None:
         queue.work(app, runtime.service)
 
 
-@command(app)
+@command(app, local=True)
 def beat(session: Session) -> None:
     """Server mode: ask for each job on its schedule."""
-    from twincore.jobs import queue
+    from twincore.operations.jobs import queue
 
     app = queue.make_app(session.settings)
     logs.configure(session.settings.log_format)
     queue.beat(app)
 
 
-@command(app)
+@command(app, local=True)
 def migrate(session: Session) -> None:
     """Move the data directory to server mode, with the same ids and the same chain."""
-    from twincore.upkeep.migrate import migrate
+    from twincore.operations.migrate import migrate
 
     settings = session.settings
     with session.progress("Indexing") as advance:
@@ -60,17 +59,15 @@ def migrate(session: Session) -> None:
     )
 
 
-@command(app)
+@command(app, local=True)
 def doctor(session: Session) -> None:
     """Check the settings and everything that they name. Exit 1 means a fault."""
-    from twincore.upkeep.doctor import examine
+    from twincore.operations.admin.doctor import examine
 
     findings = list(examine(session.settings))
     rows = [(one.check, "ok" if one.ok else "FAULT", one.detail) for one in findings]
     healthy = all(one.ok for one in findings)
-    session.show(
-        {"ok": healthy, "checks": [asdict(one) for one in findings]},
-        lambda: output.table(("check", "", "detail"), rows),
-    )
+    result = {"ok": healthy, "checks": [asdict(one) for one in findings]}
+    session.table(result, ("check", "", "detail"), rows)
     if not healthy:
         raise typer.Exit(1)

@@ -45,7 +45,7 @@ def import_file(
     encoding: Encoding = None,
 ) -> None:
     """Store each row of a file. Run it again to resume: no row is stored twice."""
-    from twincore.importing import run
+    from twincore.interfaces.importing import run
 
     with _as_file(file) as path:
         source = run.Source(path, user, dates, encoding)
@@ -74,9 +74,9 @@ def scan(
 ) -> None:
     """Show what the guard would mask. Nothing is stored."""
     import twincore_routing
-    from twincore.importing.files import ImportProblem, read_texts
-    from twincore.memory.versions import findings_of
-    from twincore.review.active import Rulebook
+    from twincore.engine.rulebook import Rulebook
+    from twincore.interfaces.importing.files import read_texts
+    from twincore.operations.memory.pipeline import findings_of
     from twincore_guard import Content, GuardError, TokenBook
 
     limit = twincore_routing.MAX_TABLE_BYTES
@@ -91,11 +91,11 @@ def scan(
                 for scanned in rules.scan(contents):
                     masked = rules.guard.mask(scanned, TokenBook(), allocate=True)
                     found = [
-                        {name: finding[name] for name in ("start", "end", "type")}
-                        for finding in findings_of(masked)
+                        {"start": one.start, "end": one.end, "type": one.type}
+                        for one in findings_of(masked)
                     ]
                     session.show({"text": masked.text, "findings": found}, masked.text)
-    except (ImportProblem, twincore_routing.TableError) as error:
+    except twincore_routing.TableError as error:
         raise Invalid(str(error)) from None
     except GuardError as error:
         raise Unavailable(f"The guard could not run: {error}") from None

@@ -1,6 +1,6 @@
 """Files and JSON that a command is given, and files that it writes."""
 
-import codecs
+import io
 import json
 import sys
 from collections.abc import Iterable
@@ -8,26 +8,22 @@ from pathlib import Path
 
 from twincore.cli import output
 from twincore.errors import Invalid, SetupError
-
-
-def read_bytes(path: Path, limit: int) -> bytes:
-    """`-` is standard input."""
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            content = file.read(limit + 1)
-    except OSError as error:
-        raise SetupError(f"{path} cannot be read: {error.strerror}.", code="no_file") from None
-    if len(content) > limit:
-        raise Invalid(f"{path} is larger than {limit:,} bytes.")
-    return content
+from twincore.schemas import strict_json
 
 
 def read_text(path: Path, limit: int) -> str:
-    """UTF-8, or UTF-16 as Windows saves it. Line ends stay as they are."""
-    content = read_bytes(path, 2 * limit + 2)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """`-` is standard input. Line ends stay as they are."""
+    from twincore.interfaces.importing.encoding import encoding_of
+
+    limit = 2 * limit + 2  # UTF-16 takes twice the room, and has a mark
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise Invalid(f"{path} is larger than {limit:,} bytes.")
+        return content.decode(encoding_of(io.BytesIO(content))).removeprefix("\ufeff")
+    except OSError as error:
+        raise SetupError(f"{path} cannot be read: {error.strerror}.", code="no_file") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Invalid(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
@@ -35,9 +31,15 @@ def read_text(path: Path, limit: int) -> str:
 
 def json_option(name: str, text: str | None) -> object:
     try:
-        return text and json.loads(text)
-    except (ValueError, RecursionError):
+        return text and strict_json.loads(text)
+    except ValueError:
         raise Invalid(f'{name}: must be a JSON object, such as {{"floor": 4}}') from None
+    except strict_json.BadJson as error:
+        raise Invalid(f"{name}: {error}") from None
+
+
+def write_json(path: Path | None, document: object, indent: int | None = None) -> None:
+    write(path, [json.dumps(document, ensure_ascii=False, indent=indent), "\n"])
 
 
 def write(path: Path | None, parts: Iterable[str]) -> None:

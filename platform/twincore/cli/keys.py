@@ -7,8 +7,8 @@ import typer
 
 from twincore.cli import output
 from twincore.cli.session import Session, command
-from twincore.wire import routes
-from twincore.wire.admin import ROLES, Key
+from twincore.schemas import routes
+from twincore.schemas.admin import ROLES, Key
 
 app = typer.Typer(help="API keys, the master key and the signing key.", no_args_is_help=True)
 
@@ -45,7 +45,7 @@ def list_keys(session: Session) -> None:
     """List the API keys."""
     page = session.call(routes.KEYS)
     rows = [(key.id, key.name, key.tenant, key.roles, key.status) for key in page]
-    session.show(page, lambda: output.table(("id", "name", "tenant", "roles", "status"), rows))
+    session.table(page, ("id", "name", "tenant", "roles", "status"), rows)
 
 
 @command(app)
@@ -70,12 +70,10 @@ def restore(session: Session, id: str) -> None:
 @command(app)
 def rotate_master(session: Session) -> None:
     """Wrap every key under a new master key."""
-    done = session.call(routes.ROTATE_MASTER)
-    session.show(done, done.message)
+    session.done(session.call(routes.ROTATE_MASTER))
 
 
 @command(app)
 def rotate_signing(session: Session) -> None:
     """Sign with a new key from now on. Old checkpoints still verify."""
-    done = session.call(routes.ROTATE_SIGNER)
-    session.show(done, done.message)
+    session.done(session.call(routes.ROTATE_SIGNER))

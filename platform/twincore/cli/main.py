@@ -23,16 +23,8 @@ from twincore.cli import (
 from twincore.cli.session import Data, Json, Session, Tenant
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (
-    serve.app,
-    memories.app,
-    files.app,
-    subjects.app,
-    upkeep.app,
-    deployment.app,
-    mcp.app,
-):
-    app.add_typer(group)
+for module in (serve, memories, files, subjects, upkeep, deployment, mcp):
+    app.add_typer(module.app)
 app.add_typer(audit.app, name="audit")
 app.add_typer(rules.app, name="rules")
 app.add_typer(subjects.requests, name="requests")

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from twincore.cli.session import Session, command
-from twincore.stopping import Stopping
-from twincore.wire.fields import parse
-from twincore.wire.layers import Look
+from twincore.interfaces.stopping import Stopping
+from twincore.schemas.facts import UserRead
+from twincore.schemas.fields import parse
 
 app = typer.Typer()
 
@@ -23,13 +23,14 @@ def mcp(
     ] = False,
 ) -> None:
     """Serve one user's memory to an MCP client on stdio."""
-    from twincore.integrations.mcp import require_sdk, stdio
+    from twincore.cli import mcp_stdio
+    from twincore.interfaces.mcp import require_sdk
 
     if reveal and purpose is None:
         raise typer.BadParameter("needs --purpose", param_hint="--reveal")
-    settings = parse(Look, {"user_id": user, "purpose": purpose, "reveal": reveal})
+    settings = parse(UserRead, {"user_id": user, "purpose": purpose, "reveal": reveal})
     require_sdk()
     stopping = Stopping()
-    with closing(stdio.Line(lambda: session.connect(create=True))) as line:
-        stopping.on_stop = line.stop
-        stdio.serve(line, settings)
+    with closing(mcp_stdio.Connection(lambda: session.connect(create=True))) as connection:
+        stopping.on_stop = connection.stop
+        mcp_stdio.serve(connection, settings)

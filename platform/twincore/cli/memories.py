@@ -7,9 +7,9 @@ import typer
 
 from twincore.cli import inputs, output
 from twincore.cli.session import Session, User, command
-from twincore.wire import routes
-from twincore.wire.fields import MAX_TEXT_BYTES
-from twincore.wire.memories import Written
+from twincore.schemas import routes
+from twincore.schemas.fields import MAX_TEXT_BYTES
+from twincore.schemas.memories import Written
 
 app = typer.Typer()
 
@@ -64,7 +64,7 @@ def _show_written(session: Session, written: Written) -> None:
     shown = written.model_dump(include={"id", "core", "rule", "text", "expires_at"})
     note = "" if written.indexed else "stored, but not yet searchable"
     note = note if written.id else "dropped as chatter"
-    session.show(written, lambda: output.fields(**shown, note=note))
+    session.fields(written, **shown, note=note)
 
 
 @command(app)
@@ -89,7 +89,7 @@ def recall(
         signals = ", ".join(f"{name} {part:.2f}" for name, part in (hit.explain or {}).items())
         text = f"{hit.speaker}: {hit.text}" if hit.speaker else hit.text
         rows.append((f"{hit.score:.2f}", hit.core, f"{text}\n{hit.id}\n{signals}".rstrip()))
-    session.show(found, lambda: output.table(("score", "core", "memory"), rows, "Nothing found."))
+    session.table(found, ("score", "core", "memory"), rows, "Nothing found.")
     if found.degraded:
         output.complain("A core was down or late, so this answer may be partial.")
 
@@ -105,15 +105,10 @@ def list_memories(
     reveal: Reveal = False,
 ) -> None:
     """List memories, oldest first."""
-    asked = {
-        "user_id": user,
-        "limit": limit,
-        "cursor": cursor,
-        "purpose": purpose,
-        "reveal": reveal,
-    }
+    asked = {"user_id": user, "limit": limit, "cursor": cursor}
+    asked |= {"purpose": purpose, "reveal": reveal}
     page = session.call(routes.LIST, {**asked, "filters": inputs.json_option("--filters", filters)})
-    session.show(page, lambda: output.table(("id", "text"), [(m.id, m.text) for m in page]))
+    session.table(page, ("id", "text"), [(m.id, m.text) for m in page])
     if page.next and not session.json:
         output.say(f"More: --cursor {page.next}")
 
@@ -122,7 +117,7 @@ def list_memories(
 def get(session: Session, id: Id, purpose: Purpose = None, reveal: Reveal = False) -> None:
     """Show one memory."""
     memory = session.call(routes.GET, {"id": id, "purpose": purpose, "reveal": reveal})
-    session.show(memory, lambda: output.fields(**memory.model_dump()))
+    session.fields(memory, **memory.model_dump())
 
 
 @command(app)

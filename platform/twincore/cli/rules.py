@@ -9,9 +9,9 @@ import typer
 
 from twincore.cli import inputs, output
 from twincore.cli.session import Session, User, command
-from twincore.wire import routes
-from twincore.wire.fields import MAX_TEXT_BYTES
-from twincore.wire.rules import Proposal
+from twincore.schemas import routes
+from twincore.schemas.fields import MAX_TEXT_BYTES
+from twincore.schemas.rules import Proposal
 
 app = typer.Typer(help="Lint and review the routing table.", no_args_is_help=True)
 Reason = Annotated[str, typer.Option(help="Why the table should change.")]
@@ -60,14 +60,13 @@ def try_request(
     asked = {"operation": operation, "text" if operation == "write" else "query": text}
     labels = {"user_id": user, "kind": kind, "intent": intent, "purpose": purpose}
     routed = session.call(routes.ROUTE, {**asked, **labels})
-    session.show(routed, lambda: output.fields(**routed.model_dump(exclude={"findings"})))
+    session.fields(routed, **routed.model_dump(exclude={"findings"}))
 
 
 def _show(session: Session, proposal: Proposal) -> None:
-    session.show(proposal, lambda: _describe(proposal))
-
-
-def _describe(proposal: Proposal) -> None:
+    if session.json:
+        output.json_line(proposal)
+        return
     approved = sum(review.approved for review in proposal.reviews)
     about = proposal.model_dump(include={"id", "status", "author", "reason", "digest"})
     output.fields(**about, approvals=f"{approved} of {proposal.approvals_needed}")
@@ -107,7 +106,7 @@ def proposals(session: Session) -> None:
     """List the proposals."""
     page = session.call(routes.PROPOSALS)
     rows = [(one.id, one.status, one.author, one.reason) for one in page]
-    session.show(page, lambda: output.table(("id", "status", "author", "reason"), rows))
+    session.table(page, ("id", "status", "author", "reason"), rows)
 
 
 @command(app)
@@ -151,4 +150,4 @@ def history(session: Session) -> None:
         (one.version, one.digest[:12], one.activated_at, one.author or "(shipped)", one.approved_by)
         for one in page
     ]
-    session.show(page, lambda: output.table(columns, rows))
+    session.table(page, columns, rows)

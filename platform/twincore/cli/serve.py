@@ -9,32 +9,27 @@ import typer
 from twincore import logs
 from twincore.cli import output
 from twincore.cli.session import Session, command
-from twincore.stopping import Stopping
-from twincore.wire import routes
-from twincore.wire.admin import Key
+from twincore.interfaces.stopping import Stopping
+from twincore.schemas import routes
+from twincore.schemas.admin import Key
 
 if TYPE_CHECKING:
-    from twincore.service import Service
+    from twincore.engine.service import Service
 
 app = typer.Typer()
-_FIRST_KEYS = {
-    "first-agent": ["agent"],
-    "first-curator": ["curator"],
-    "first-officer": ["officer"],
-    "first-admin": ["admin"],
-}
+_FIRST_ROLES = ("agent", "curator", "officer", "admin")
 
 
-@command(app)
+@command(app, local=True)
 def serve(
     session: Session,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="The port. 0 takes any free one.")] = 8750,
 ) -> None:
     """Serve the API. The first start makes the data directory and the first keys."""
-    from twincore.api import server
-    from twincore.api.app import create_app
-    from twincore.runtime import Runtime
+    from twincore.interfaces.web import server
+    from twincore.interfaces.web.app import create_app
+    from twincore.operations.runtime import Runtime
 
     stopping = Stopping()
     with ExitStack() as stack:
@@ -60,16 +55,13 @@ def serve(
 
 
 def _first_keys(service: "Service") -> list[Key]:
-    from twincore import dispatch
-    from twincore.access import keys
+    from twincore.operations import dispatch, keys
 
     # A server's output goes to a log, which is no place for a key.
     if service.settings.server or keys.any_exist(service):
         return []
-    return [
-        dispatch.call(service, service.operator(), routes.NEW_KEY, {"name": name, "roles": roles})
-        for name, roles in _FIRST_KEYS.items()
-    ]
+    wanted = ({"name": f"first-{role}", "roles": [role]} for role in _FIRST_ROLES)
+    return [dispatch.call(service, service.operator(), routes.NEW_KEY, new) for new in wanted]
 
 
 def _announce(session: Session, service: "Service", url: str, keys: list[Key]) -> None:
@@ -93,7 +85,7 @@ def _announce(session: Session, service: "Service", url: str, keys: list[Key]) -
     )
 
 
-@command(app)
+@command(app, local=True)
 def demo(
     session: Session,
     serve: Annotated[bool, typer.Option("--serve", help="Open the console instead.")] = False,

@@ -4,8 +4,8 @@ import inspect
 import os
 import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from twincore.cli import output
-from twincore.client.transport import Transport
 from twincore.errors import SetupError, TwincoreError, Unavailable
-from twincore.settings import Settings
-from twincore.storage.directory import SOCKET
-from twincore.wire.routes import Asked, Given, Route
+from twincore.interfaces.client.transport import Transport
+from twincore.schemas.admin import Done
+from twincore.schemas.routes import Asked, Given, Route
+from twincore.settings import Settings, require_supported_platform
 
 if TYPE_CHECKING:
-    from twincore.client.local import Local
+    from twincore.interfaces.client.local import Local
 
 Data = Annotated[
     Path | None,
@@ -54,7 +54,8 @@ class Session:
     @contextmanager
     def connect(self, *, models: bool = False, create: bool = False) -> Iterator[Transport]:
         """The server at TWINCORE_URL, or the one that owns the directory, or the directory."""
-        from twincore.client.remote import Remote
+        from twincore.interfaces.client.remote import Remote
+        from twincore.storage.directory import SOCKET
 
         url, key = os.environ.get("TWINCORE_URL"), os.environ.get("TWINCORE_KEY")
         deadline = time.monotonic() + _WAIT_SECONDS
@@ -62,7 +63,7 @@ class Session:
             raise typer.BadParameter("--data names a directory, but TWINCORE_URL names a server")
         if self.tenant == "":
             raise typer.BadParameter("--tenant is empty")
-        transport: Transport | None = None
+        transport: Remote | Local | None = None
         if url:
             transport = Remote.at(url, key or "", None, retries=2, tenant=self.tenant)
         while transport is None:
@@ -71,30 +72,25 @@ class Session:
                 if not self.settings.server and _answers(path):
                     transport = Remote.on_socket(path, self.tenant, key)
                 else:
-                    transport = self._own(key, models=models, create=create)
+                    transport = self._own(key, create=create)
             except SetupError as error:
                 if error.code != "directory_in_use" or time.monotonic() > deadline:
                     raise
                 time.sleep(0.1)
         with closing(transport):
+            if models and not isinstance(transport, Remote):
+                with self.progress("Indexing") as advance:
+                    transport.runtime.warm(advance, lasting=False)
             yield transport
 
-    def _own(self, key: str | None, *, models: bool, create: bool) -> "Local":
-        from twincore.client.local import Local
-        from twincore.runtime import Runtime
+    def _own(self, key: str | None, *, create: bool) -> "Local":
+        from twincore.interfaces.client.local import Local
+        from twincore.operations.runtime import Runtime
 
         # A mistyped path must not become a new, empty deployment in which nobody has data.
         data = self.settings.data
         create = create or (not self.settings.server and data.is_dir() and not any(data.iterdir()))
-        local = Local(Runtime(self.settings, create=create), self.tenant, key)
-        try:
-            if models:
-                with self.progress("Indexing") as advance:
-                    local.runtime.warm(advance, lasting=False)
-        except BaseException:
-            local.close()
-            raise
-        return local
+        return Local(Runtime(self.settings, create=create), self.tenant, key)
 
     def show(self, value: object, for_people: Callable[[], object] | str) -> None:
         if self.json:
@@ -104,10 +100,19 @@ class Session:
         else:
             for_people()
 
-    @contextmanager
-    def progress(self, label: str) -> Iterator[Callable[[int, int], None]]:
-        with output.progress(label, hidden=self.json) as advance:
-            yield advance
+    def table(
+        self, value: object, columns: Sequence[str], rows: Iterable[Any], empty: str = "None."
+    ) -> None:
+        self.show(value, lambda: output.table(columns, rows, empty))
+
+    def fields(self, value: object, /, **shown: object) -> None:
+        self.show(value, lambda: output.fields(**shown))
+
+    def done(self, done: Done) -> None:
+        self.show(done, done.message)
+
+    def progress(self, label: str) -> AbstractContextManager[Callable[[int, int], None]]:
+        return output.progress(label, hidden=self.json)
 
 
 def _answers(path: Path) -> bool:
@@ -119,8 +124,13 @@ def _answers(path: Path) -> bool:
     return True
 
 
-def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:
-    """Register a function whose first parameter is a `Session`."""
+def command(
+    app: typer.Typer, name: str | None = None, *, local: bool = False
+) -> Callable[[Callable[..., None]], None]:
+    """Register a function whose first parameter is a `Session`.
+
+    A `local` one always runs the service itself, so the platform is checked before its imports.
+    """
 
     def register(function: Callable[..., None]) -> None:
         @wraps(function)
@@ -130,10 +140,14 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
             outer: Session = _context.obj or Session()
             session = Session(_data or outer.data, _tenant or outer.tenant, _json or outer.json)
             try:
+                if local:
+                    require_supported_platform()
                 function(session, **arguments)
             except TwincoreError as error:
                 output.complain(str(error))
-                raise typer.Exit(_exit_code(error)) from None
+                # 1: refused, or a check failed. 2: it could not be tried.
+                untried = isinstance(error, SetupError | Unavailable)
+                raise typer.Exit(2 if untried and error.code != "ledger_tampered" else 1) from None
 
         keyword = inspect.Parameter.KEYWORD_ONLY
         _, *own = inspect.signature(function).parameters.values()
@@ -149,9 +163,3 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         app.command(name)(run)
 
     return register
-
-
-def _exit_code(error: TwincoreError) -> int:
-    """1: refused, or a check failed. 2: it could not be tried."""
-    could_not_try = isinstance(error, SetupError | Unavailable) and error.code != "ledger_tampered"
-    return 2 if could_not_try else 1

@@ -14,15 +14,13 @@ import typer
 import twincore_audit
 from twincore.cli import output
 from twincore.cli.session import Session
-from twincore.client.local import Local
-from twincore.client.twincore import Twincore
-from twincore.runtime import Runtime
-from twincore.service import system_clock
+from twincore.clock import Clock, system_clock
+from twincore.interfaces.client.local import Local
+from twincore.interfaces.client.twincore import Twincore
+from twincore.interfaces.stopping import Stopping
+from twincore.operations.audit.verify import verify
+from twincore.operations.runtime import Runtime
 from twincore.settings import Settings
-from twincore.stopping import Stopping
-from twincore.storage.recorder import Clock
-from twincore.storage.store import Store
-from twincore.trail.verify import verify
 
 _SAID = {
     "mia": [
@@ -52,9 +50,9 @@ def temporary(clock: Clock = system_clock) -> Iterator[Runtime]:
 
 def serve(session: Session, port: int) -> None:
     """Serve the console on an invented company's data, until SIGINT or SIGTERM."""
-    from twincore.api import server
-    from twincore.api.app import create_app
-    from twincore.console import sample
+    from twincore.interfaces.console import sample
+    from twincore.interfaces.web import server
+    from twincore.interfaces.web.app import create_app
 
     stopping = Stopping()
     calendar = sample.Calendar()
@@ -86,10 +84,7 @@ def _open_browser(url: str) -> None:
 
 def tell(session: Session) -> None:
     with temporary() as runtime:
-        memory = Twincore(Local(runtime))
-        for number, (english, chinese, lines) in enumerate(
-            _steps(memory, runtime.service.store), 1
-        ):
+        for number, (english, chinese, lines) in enumerate(_steps(runtime), 1):
             if session.json:
                 output.json_line({"step": number, "title": english, "lines": lines})
             else:
@@ -97,7 +92,8 @@ def tell(session: Session) -> None:
                 output.say("\n".join(f"   {line}" for line in lines))
 
 
-def _steps(memory: Twincore, store: Store) -> Iterator[tuple[str, str, list[str]]]:
+def _steps(runtime: Runtime) -> Iterator[tuple[str, str, list[str]]]:
+    memory, store = Twincore(Local(runtime)), runtime.service.store
     lines = []
     for user, texts in _SAID.items():
         for text in texts:

@@ -1,6 +1,5 @@
 """erase, export, the register of requests, and legal holds."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +8,11 @@ import typer
 
 from twincore.cli import inputs, output
 from twincore.cli.session import Session, User, command
-from twincore.client.twincore import Twincore
 from twincore.errors import NotFound
-from twincore.wire import routes
-from twincore.wire.subjects import Receipt, RequestType, Status, SubjectRequest
+from twincore.interfaces.client.twincore import Twincore
+from twincore.schemas import routes
+from twincore.schemas.fields import every
+from twincore.schemas.subjects import Receipt, RequestType, Status, SubjectRequest
 
 app = typer.Typer()
 requests = typer.Typer(help="The register of data-subject requests.", no_args_is_help=True)
@@ -63,14 +63,12 @@ def _show_receipt(receipt: Receipt) -> None:
     if receipt.status != "completed":
         output.say(_NOT_DONE[receipt.status])
         return
+    removed = [(part["count"], part["store"], part["what"]) for part in receipt.removed]
+    remains = [(part["store"], part["what"], part["why"]) for part in receipt.remains]
     output.say("")
-    output.table(
-        ("removed", "from", "what"), [(p["count"], p["store"], p["what"]) for p in receipt.removed]
-    )
+    output.table(("removed", "from", "what"), removed)
     output.say("")
-    output.table(
-        ("remains in", "what", "why"), [(p["store"], p["what"], p["why"]) for p in receipt.remains]
-    )
+    output.table(("remains in", "what", "why"), remains)
     output.say(f"\nThe signed receipt: twincore requests show {receipt.request} --output FILE")
 
 
@@ -84,16 +82,13 @@ def export(
         document = Twincore(transport).export(user)
     if document is None:
         raise NotFound("No data is stored for this user id.")
-    inputs.write(
-        file, [json.dumps(document, ensure_ascii=False, indent=None if session.json else 2), "\n"]
-    )
+    inputs.write_json(file, document, None if session.json else 2)
     if file:
         session.show({"count": document["count"]}, f"Exported {document['count']:,} memories.")
 
 
 def _show(session: Session, request: SubjectRequest) -> None:
-    shown = request.model_dump(exclude={"receipt", "export"})
-    session.show(request, lambda: output.fields(**shown))
+    session.fields(request, **request.model_dump(exclude={"receipt", "export"}))
 
 
 @command(requests)
@@ -118,18 +113,11 @@ def create(
 @command(requests, "list")
 def list_requests(session: Session, status: Status | None = None, user: User = None) -> None:
     """List requests with their dates."""
-    items: list[SubjectRequest] = []
-    cursor: str | None = "0"
+    asked = {"status": status, "user_id": user}
     with session.connect() as transport:
-        while cursor:
-            page = transport.call(
-                routes.REQUESTS, {"status": status, "user_id": user, "cursor": cursor}
-            )
-            items, cursor = [*items, *page], page.next
+        items = list(every(lambda at: transport.call(routes.REQUESTS, {**asked, "cursor": at})))
     rows = [(one.id, one.type, one.status, one.due_at.date()) for one in items]
-    session.show(
-        {"items": items, "next": None}, lambda: output.table(("id", "type", "status", "due"), rows)
-    )
+    session.table({"items": items, "next": None}, ("id", "type", "status", "due"), rows)
 
 
 @command(requests)
@@ -141,7 +129,7 @@ def show(session: Session, id: str, file: Output = None) -> None:
         document = request.receipt.model_dump() if request.receipt else request.export
         if document is None:
             raise NotFound("This request has no receipt and no export.")
-        inputs.write(file, [json.dumps(document, ensure_ascii=False, indent=2), "\n"])
+        inputs.write_json(file, document, 2)
 
 
 @command(requests)
@@ -166,7 +154,7 @@ def refuse(session: Session, id: str, reason: Reason) -> None:
 def place(session: Session, reason: Reason, who: UserArgument = None, user: User = None) -> None:
     """Keep a user's data, whatever erasure or expiry is due."""
     hold = session.call(routes.HOLD, {"user_id": _one_user(who, user), "reason": reason})
-    session.show(hold, lambda: output.fields(**hold.model_dump()))
+    session.fields(hold, **hold.model_dump())
 
 
 @command(holds, "list")
@@ -174,9 +162,7 @@ def list_holds(session: Session, who: UserArgument = None, user: User = None) ->
     """List a user's holds."""
     found = session.call(routes.SUBJECT, {"user_id": _one_user(who, user)}).holds
     rows = [(hold.id, hold.placed_at, hold.reason) for hold in found]
-    session.show(
-        {"items": found, "next": None}, lambda: output.table(("id", "placed", "reason"), rows)
-    )
+    session.table({"items": found, "next": None}, ("id", "placed", "reason"), rows)
 
 
 @command(holds)

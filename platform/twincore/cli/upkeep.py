@@ -1,17 +1,14 @@
 """backup, restore, fsck, vacuum and reindex."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from twincore.cli import output
 from twincore.cli.session import Session, command
 from twincore.errors import Invalid
-from twincore.wire import routes
+from twincore.schemas import routes
 
 app = typer.Typer()
 DataFolder = Annotated[Path, typer.Argument(metavar="DATA", help="The folder for the ledger.")]
@@ -22,10 +19,10 @@ KeysFolder = Annotated[Path, typer.Argument(metavar="KEYS", help="The folder for
 def backup(session: Session, data: DataFolder, keys: KeysFolder) -> None:
     """Copy the ledger and the key store to two new folders, to be kept apart."""
     done = session.call(routes.BACKUP, {"data": str(data.absolute()), "keys": str(keys.absolute())})
-    session.show(done, done.message)
+    session.done(done)
 
 
-@command(app)
+@command(app, local=True)
 def restore(
     session: Session,
     data: Annotated[
@@ -47,34 +44,33 @@ def restore(
 
     In server mode, give no folders to do that for databases that you restored yourself.
     """
-    from twincore.upkeep import restore, revival, server_restore
+    from twincore.operations.admin import recovery, restore, server_restore
+    from twincore_audit import Tampered
 
     settings, folders = session.settings, (data, keys) if data and keys else None
     if folders is None and (data or not settings.server):
         raise typer.BadParameter("give the backup's two folders")
-    with session.progress("Indexing") as advance, _naming_damage():
-        overrides = revival.Overrides(replace, without_journal, lost_keys)
-        if folders and not settings.server:
-            done = restore.restore(settings, *folders, overrides, progress=advance)
-        else:
-            done = server_restore.restore(settings, folders, overrides, progress=advance)
+    overrides = recovery.Overrides(replace, without_journal, lost_keys)
+    try:
+        with session.progress("Indexing") as advance:
+            if folders and not settings.server:
+                done = restore.restore(settings, *folders, overrides, progress=advance)
+            else:
+                done = server_restore.restore(settings, folders, overrides, progress=advance)
+    except Tampered as error:
+        raise Invalid(f"The backup failed a check: {error}", code="ledger_tampered") from None
     applied = f"{done.choices_applied:,} later choices were applied"
+    shared = (
+        "\nIf the original directory is still in use, the two share one journal: erasures and "
+        "other choices made here count there too."
+    )
+    is_copy = data and not settings.server and data.resolve() != settings.data
     session.show(
         asdict(done),
         f"Restored: {done.entries:,} entries verify, and "
         f"{applied if done.journal_applied else 'the journal was NOT applied'}.\n"
-        f"Checkpoints are now signed by {done.verifier_key}",
+        f"Checkpoints are now signed by {done.verifier_key}{shared if is_copy else ''}",
     )
-
-
-@contextmanager
-def _naming_damage() -> Iterator[None]:
-    from twincore_audit import Tampered
-
-    try:
-        yield
-    except Tampered as error:
-        raise Invalid(f"The backup failed a check: {error}", code="ledger_tampered") from None
 
 
 @command(app)
@@ -89,7 +85,7 @@ def fsck(
     checked = session.call(routes.FSCK, {"repair": repair, "lost_keys": lost_keys or None})
     rows = [(f.store, f.problem, "repaired" if f.repaired else "") for f in checked.faults]
     clean = f"Clean: {checked.memories:,} memories."
-    session.show(checked, lambda: output.table(("store", "problem", ""), rows, clean))
+    session.table(checked, ("store", "problem", ""), rows, clean)
     if not all(fault.repaired for fault in checked.faults):
         raise typer.Exit(1)
 
@@ -102,11 +98,10 @@ def vacuum(
     ] = False,
 ) -> None:
     """Purge what is owed and rewrite the ledger's file now. Requests wait meanwhile."""
-    done = session.call(routes.VACUUM, {"trust_clock": trust_clock or None})
-    session.show(done, done.message)
+    session.done(session.call(routes.VACUUM, {"trust_clock": trust_clock or None}))
 
 
-@command(app)
+@command(app, local=True)
 def reindex(
     session: Session,
     embedder: Annotated[
@@ -114,7 +109,7 @@ def reindex(
     ] = None,
 ) -> None:
     """Rebuild both cores from the ledger, with another embedder if one is given."""
-    from twincore.client.local import Local
+    from twincore.interfaces.client.local import Local
 
     embedder = embedder or session.settings.embedder
     if embedder and Path(embedder).is_dir():
@@ -123,4 +118,4 @@ def reindex(
         if isinstance(transport, Local):
             transport.runtime.service.on_progress = advance
         done = transport.call(routes.REINDEX, {"embedder": embedder})
-    session.show(done, done.message)
+    session.done(done)

@@ -1,1 +1,1 @@
-"""Doors for other frameworks. Each needs its extra, and the service runs without any."""
+"""Adapters for other frameworks. Each needs its extra, and the service runs without any."""

@@ -2,14 +2,20 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
 from twincore.errors import SetupError, Unavailable
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Connection = sa.Connection
+Statement = Callable[Concatenate[Connection, P], T]
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 # Alembic keeps the running migration in module globals.
@@ -19,6 +25,13 @@ _ALEMBIC = threading.Lock()
 Residue = tuple[tuple[str, str, str], ...]
 # For each of INSERT, UPDATE and DELETE, the tables on which it is needed.
 Rights = Mapping[str, Sequence[sa.Table]]
+
+
+def chunks(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
+    """By default, few enough for the parameters of one statement."""
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
 
 
 class Database(ABC):
@@ -39,6 +52,16 @@ class Database(ABC):
                 yield connection
         except sa.exc.DBAPIError as error:
             raise self._failure(error) from None
+
+    def query(self, read: Statement[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+        """Call one of a table's functions on a connection of its own."""
+        with self.read() as connection:
+            return read(connection, *arguments, **options)
+
+    def change(self, write: Statement[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+        """The same, in a transaction of its own."""
+        with self.write() as connection:
+            return write(connection, *arguments, **options)
 
     def _failure(self, error: sa.exc.DBAPIError) -> Unavailable:
         return Unavailable(f"The {self.name} database failed: {error.orig}", code="storage_failed")
@@ -67,18 +90,9 @@ class Database(ABC):
     def copy_to(self, directory: Path) -> None:
         """Write a consistent SQLite copy that holds no deleted rows, without stopping writers."""
 
+    @abstractmethod
     def require_writable(self, rights: Rights) -> None:
         """Raise if such changes would be refused. This changes nothing and waits for no writer."""
-        needed = [(right, table.name) for right, tables in rights.items() for table in tables]
-        granted = (sa.func.has_table_privilege(table, right) for right, table in needed)
-        query = sa.select(sa.func.current_setting("transaction_read_only"), *granted)
-        with self.read() as connection:
-            read_only, *answers = connection.execute(query).one()
-        if read_only == "on":
-            raise self._unwritable("it is read-only")
-        for (right, table), answer in zip(needed, answers, strict=True):
-            if not answer:
-                raise self._unwritable(f"the role lacks {right} on {table}. Run `twincore init`")
 
     def _unwritable(self, why: str) -> Unavailable:
         return Unavailable(

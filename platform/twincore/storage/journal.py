@@ -6,20 +6,24 @@ It holds random ids and keyed hashes only, and is kept where it outlasts the led
 
 import base64
 import json
+import shlex
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import replace
 
 import sqlalchemy as sa
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from pydantic import TypeAdapter
 
 from twincore.errors import SetupError, Unavailable
+from twincore.storage.choices import Choice
 from twincore.storage.database import Database
-from twincore.storage.tables import choices
+from twincore.storage.sqlite import SqliteFile
+from twincore.storage.tables.schema import choices
 
-Choice = dict[str, Any]
+_CHOICE = TypeAdapter[Choice](Choice)
 
 # A line is committed a moment before it is synced, so a check looks again before it complains.
 _PAUSES_SECONDS = (0, 0.02, 0.1, 0.3, 0.6)
@@ -33,6 +37,8 @@ class Journal(ABC):
         self.epoch = epoch
         self._key = Ed25519PrivateKey.from_private_bytes(seed)
         self._ledger = ledger
+        # The epochs in which reading has met a torn tail.
+        self.torn: set[str] = set()
 
     @abstractmethod
     def sync(self) -> None:
@@ -59,8 +65,7 @@ class Journal(ABC):
 
     def check(self) -> None:
         """Raise unless it is level with the ledger and can be written. This takes no lock."""
-        with self._ledger.read() as connection:
-            committed = self._committed(connection)
+        committed = self._ledger.query(self._committed)
         for pause in _PAUSES_SECONDS:
             time.sleep(pause)
             if (written := self._probe()) >= committed:
@@ -75,7 +80,7 @@ class Journal(ABC):
     def note(self, connection: sa.Connection, choice: Choice) -> None:
         """Add a line inside the ledger's transaction. `sync` then carries it over."""
         number = self._committed(connection) + 1
-        text = json.dumps({"epoch": self.epoch, "number": number, **choice})
+        text = json.dumps(replace(choice, epoch=self.epoch, number=number).dump())
         signature = base64.b64encode(self._key.sign(text.encode())).decode()
         row = {"epoch": self.epoch, "number": number, "line": f"{signature} {text}\n"}
         connection.execute(choices.insert(), row)
@@ -86,8 +91,7 @@ class Journal(ABC):
 
     def read(self) -> list[Choice]:
         """Every choice of every epoch, verified, oldest first."""
-        with self._ledger.read() as connection:
-            committed = self._committed(connection)
+        committed = self._ledger.query(self._committed)
         acknowledged = self.acknowledged()
         epochs = {epoch: list(self._checked(epoch, lines)) for epoch, lines in self.epochs()}
         if self.epoch not in epochs:
@@ -101,7 +105,7 @@ class Journal(ABC):
                     "ledger of that epoch writes again"
                 )
         found = (choice for epoch in epochs.values() for choice in epoch)
-        return sorted(found, key=lambda choice: choice["time"])
+        return sorted(found, key=lambda choice: choice.time)
 
     def _committed(self, connection: sa.Connection) -> int:
         last = sa.select(sa.func.max(choices.c.number)).where(choices.c.epoch == self.epoch)
@@ -116,17 +120,26 @@ class Journal(ABC):
     def _missing(self, written: int) -> list[str]:
         """The committed lines that a journal of `written` lines lacks."""
         self._require_ledger_has(written)
-        with self._ledger.read() as connection:
-            return self._lines_after(connection, written)
+        return self._ledger.query(self._lines_after, written)
 
     def _require_ledger_has(self, number: int) -> None:
-        with self._ledger.read() as connection:
-            if number > self._committed(connection):
-                raise SetupError(
-                    "This ledger is older than its journal, so serving it would undo erasures or "
-                    "other choices. Bring it up to date with `twincore restore`.",
-                    code="older_than_journal",
-                )
+        if number > self._ledger.query(self._committed):
+            raise self.outdated(
+                "is older than its journal, so serving it would undo erasures or other choices. "
+                "Use a newer copy if there is one"
+            )
+
+    def outdated(self, what: str) -> SetupError:
+        """The refusal of a ledger that is behind, with the command that mends it."""
+        command = ["twincore", "restore"]
+        if isinstance(self._ledger, SqliteFile):
+            folder = str(self._ledger.path.parent)
+            command += [folder, folder, "--replace", "--data", folder]
+        return SetupError(
+            f"This ledger {what}. To bring this one up to date and keep its own writes, stop "
+            f"Twincore and run `{shlex.join(command)}`.",
+            code="older_than_journal",
+        )
 
     def _open(self, line: bytes) -> Choice:
         signature, _, text = line.rstrip(b"\r\n").partition(b" ")
@@ -134,17 +147,17 @@ class Journal(ABC):
             self._key.public_key().verify(base64.b64decode(signature), text)
         except (InvalidSignature, ValueError):
             raise self._damaged("has a line whose signature is wrong") from None
-        return dict(json.loads(text))
+        return _CHOICE.validate_json(text)
 
     def _checked(self, epoch: str, lines: Iterable[bytes]) -> Iterator[Choice]:
         latest = 0.0
         for number, line in enumerate(lines, 1):
             choice = self._open(line)
-            if (choice["epoch"], choice["number"]) != (epoch, number):
+            if (choice.epoch, choice.number) != (epoch, number):
                 raise self._damaged(f"lacks line {number} of epoch {epoch}")
             # Within an epoch the order of lines counts, even if the clock went back.
-            latest = max(latest, choice["time"])
-            yield {**choice, "time": latest}
+            latest = max(latest, choice.time)
+            yield replace(choice, time=latest)
 
     def _damaged(self, what: str) -> SetupError:
         return SetupError(f"The journal in {self.place} {what}.", code="journal_damaged")

@@ -141,8 +141,8 @@ class JournalFiles(Journal):
             lines, strays = list(found.lines), found.strays
             if _is_torn(found, count):
                 self._warn_of_tail(epoch, found)
-                with self._ledger.read() as connection:
-                    lines += map(str.encode, self._lines_after(connection, len(lines), epoch))
+                self.torn.add(epoch)
+                lines += map(str.encode, self._ledger.query(self._lines_after, len(lines), epoch))
                 strays = [(n, line) for n, line in strays if lines[n - 1 : n] != [line]]
             elif strays:
                 lines.append(bytes(found.tail))

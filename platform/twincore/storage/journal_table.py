@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from twincore.storage.database import Database
 from twincore.storage.journal import Journal
-from twincore.storage.tables import journal
+from twincore.storage.tables.schema import journal
 
 
 class JournalTable(Journal):

@@ -9,19 +9,20 @@ from typing import Any
 import sqlalchemy as sa
 
 from twincore.errors import SetupError
-from twincore.storage import master_key, tables
-from twincore.storage.database import Database
+from twincore.storage import master_key
+from twincore.storage.database import Connection, Database
 from twincore.storage.owner import Owner, new_id
+from twincore.storage.tables import schema, vault
+from twincore.storage.tables.schema import subjects, tenants
 from twincore_audit import SealKey, Signer, Tampered, VerifierKey
 
 DEFAULT_TENANT = "default"
 
-_SUBJECT_BY_ID = sa.select(tables.subjects).where(tables.subjects.c.id == sa.bindparam("key"))
-_SUBJECT_BY_LOOKUP = sa.select(tables.subjects).where(
-    tables.subjects.c.lookup == sa.bindparam("key")
-)
-_SECRETS = sa.select(tables.secrets)
-_WRAPPED = (tables.secrets, tables.tenants, tables.subjects)
+_SUBJECT_BY_ID = sa.select(subjects).where(subjects.c.id == sa.bindparam("key"))
+_SUBJECT_BY_LOOKUP = sa.select(subjects).where(subjects.c.lookup == sa.bindparam("key"))
+_COUNTERS = _SUBJECT_BY_ID.with_only_columns(subjects.c.counters)
+_SECRETS = sa.select(schema.secrets)
+_WRAPPED = (schema.secrets, tenants, subjects)
 
 
 def _context(row: Any) -> bytes:
@@ -65,14 +66,13 @@ class KeyStore:
         """The retired key that this store cannot yet do without, if any."""
         retired = master_key.retired(self.key_file)
         if retired:
-            with self.database.read() as connection:
-                self.refresh(connection)
+            self.database.query(self.refresh)
         for path, key in retired.items():
             if key == self._master_key != master_key.read(self.key_file):
                 return path
         return None
 
-    def refresh(self, connection: sa.Connection) -> bytes:
+    def refresh(self, connection: Connection) -> bytes:
         """Follow a rotation by another process. The result changes when the signers do."""
         rows = {row["name"]: row for row in connection.execute(_SECRETS).mappings()}
         if not {"deployment", "signers"} <= set(rows):
@@ -87,15 +87,13 @@ class KeyStore:
         row = {"name": "deployment"}
         wrapped = SealKey(key).seal(secrets.token_bytes(32), _context(row))
         with database.write() as connection:
-            connection.execute(tables.secrets.insert(), {**row, "wrapped": wrapped})
+            connection.execute(schema.secrets.insert(), {**row, "wrapped": wrapped})
         store = cls(database, key_file)
         store.add_signer(origin, first_size=0)
         store.add_tenant(DEFAULT_TENANT)
         return store
 
-    def _wrap(
-        self, connection: sa.Connection, row: dict[str, Any], secret: bytes
-    ) -> dict[str, Any]:
+    def _wrap(self, connection: Connection, row: dict[str, Any], secret: bytes) -> dict[str, Any]:
         """Inside the write's transaction, so that a retired master key wraps nothing more."""
         self.refresh(connection)
         return {**row, "wrapped": self._masters[0].seal(secret, _context(row))}
@@ -115,7 +113,7 @@ class KeyStore:
             return connection.execute(query, parameters).mappings().first()
 
     def _secret_row(self, name: str) -> sa.RowMapping:
-        row = self._one(sa.select(tables.secrets).where(tables.secrets.c.name == name))
+        row = self._one(sa.select(schema.secrets).where(schema.secrets.c.name == name))
         if row is None:
             raise SetupError(f"The key store has lost its {name} key.", code="key_store_damaged")
         return row
@@ -134,17 +132,16 @@ class KeyStore:
         stored = {"keys": [*keys, (str(signer.verifier), first_size)], "seed": signer.seed.hex()}
         with self.database.write() as connection:
             row = self._wrap(connection, {"name": "signers"}, json.dumps(stored).encode())
-            connection.execute(tables.secrets.delete().where(tables.secrets.c.name == "signers"))
-            connection.execute(tables.secrets.insert(), row)
+            connection.execute(schema.secrets.delete().where(schema.secrets.c.name == "signers"))
+            connection.execute(schema.secrets.insert(), row)
 
     def tenant(self, tenant: str) -> Owner:
         if tenant not in self._tenants:
-            row = self._tenant_row(tenant)
-            self._tenants[tenant] = Owner(tenant, tenant, self._unwrap(row))
+            self._tenants[tenant] = Owner(tenant, tenant, self._unwrap(self._tenant_row(tenant)))
         return self._tenants[tenant]
 
     def _tenant_row(self, tenant: str) -> sa.RowMapping:
-        row = self._one(sa.select(tables.tenants).where(tables.tenants.c.id == tenant))
+        row = self._one(sa.select(tenants).where(tenants.c.id == tenant))
         if row is None:
             raise SetupError("The key store has lost a tenant's key.", code="key_store_damaged")
         return row
@@ -154,7 +151,7 @@ class KeyStore:
 
     def find_tenant(self, name: str) -> Owner | None:
         lookup = self.deployment.hash("tenant", name)
-        row = self._one(sa.select(tables.tenants).where(tables.tenants.c.lookup == lookup))
+        row = self._one(sa.select(tenants).where(tenants.c.lookup == lookup))
         return Owner(row["id"], row["id"], self._unwrap(row)) if row else None
 
     def add_tenant(self, name: str) -> Owner:
@@ -165,13 +162,13 @@ class KeyStore:
             owner = Owner(tenant, tenant, secrets.token_bytes(32))
             lookup = self.deployment.hash("tenant", name)
             row = {"id": tenant, "lookup": lookup, "name": owner.seal(name, "name")}
-            connection.execute(tables.tenants.insert(), self._wrap(connection, row, owner.secret))
+            connection.execute(tenants.insert(), self._wrap(connection, row, owner.secret))
         return owner
 
     def lookup(self, tenant: str, user_id: str) -> str:
         return self.deployment.hash("user", tenant, user_id)
 
-    def block_hash(self, tenant: str, user_id: str) -> str:
+    def blocklist_hash(self, tenant: str, user_id: str) -> str:
         return self.deployment.hash("block", tenant, user_id)
 
     def _subject(self, query: sa.Select[Any], key: str) -> Owner | None:
@@ -188,18 +185,39 @@ class KeyStore:
         """The subject or tenant with this id. None means that its key has been shredded."""
         return self.tenant(tenant) if owner is None or owner == tenant else self.subject(owner)
 
-    def add_subject(self, connection: sa.Connection, owner: Owner, lookup: str) -> None:
-        row = {"id": owner.id, "tenant": owner.tenant, "lookup": lookup}
-        connection.execute(
-            tables.subjects.insert(),
-            {**self._wrap(connection, row, owner.secret), "swept": False},
-        )
+    def add_subject(self, connection: Connection, tenant: str, user_id: str) -> Owner:
+        owner = Owner(new_id(), tenant, secrets.token_bytes(32))
+        row = {"id": owner.id, "tenant": tenant, "lookup": self.lookup(tenant, user_id)}
+        wrapped = self._wrap(connection, row, owner.secret)
+        connection.execute(subjects.insert(), {**wrapped, "swept": False})
+        return owner
+
+    def drop_subject(self, connection: Connection, subject: str) -> None:
+        connection.execute(subjects.delete().where(subjects.c.id == subject))
+        vault.drop_subject(connection, subject)
 
     def shred(self, subject: str) -> None:
         """Destroy a subject's key, its place in the map and its vault."""
-        with self.database.write() as connection:
-            connection.execute(tables.subjects.delete().where(tables.subjects.c.id == subject))
-            connection.execute(tables.vault.delete().where(tables.vault.c.subject == subject))
+        self.database.change(self.drop_subject, subject)
+
+    def counters(self, connection: Connection, subject: str) -> list[bytes | None]:
+        """The vault's sealed counters. The list is empty if the subject has gone."""
+        return list(connection.scalars(_COUNTERS, {"key": subject}))
+
+    def swap_counters(
+        self, connection: Connection, subject: str, old: bytes | None, new: bytes
+    ) -> bool:
+        """False if they were no longer `old`. Otherwise the subject is owed a sweep."""
+        unchanged = (subjects.c.id == subject) & (subjects.c.counters == old)
+        change = subjects.update().where(unchanged).values(counters=new, swept=False)
+        return bool(connection.execute(change).rowcount)
+
+    def set_swept(self, connection: Connection, subject: str, swept: bool) -> None:
+        connection.execute(subjects.update().where(subjects.c.id == subject).values(swept=swept))
+
+    def unswept(self) -> list[str]:
+        with self.database.read() as connection:
+            return list(connection.scalars(sa.select(subjects.c.id).where(~subjects.c.swept)))
 
     def rotate_master(self) -> Path:
         """Wrap every key under a new master key, and say where the old one went.

@@ -3,6 +3,7 @@
 import hmac
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,6 @@ from twincore_audit import SealKey, Tampered
 
 def new_id() -> str:
     return secrets.token_hex(16)
-
-
-def keyed_hash(secret: bytes, purpose: str, *parts: str) -> str:
-    return hmac.digest(secret, json.dumps([purpose, *parts]).encode(), "sha256").hex()
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,19 @@ class Owner:
         return bytes.fromhex(self.hash("key", purpose))
 
     def hash(self, purpose: str, *parts: str) -> str:
-        return keyed_hash(self.secret, purpose, *parts)
+        return hmac.digest(self.secret, json.dumps([purpose, *parts]).encode(), "sha256").hex()
+
+    def session(self, session_id: str | None) -> str | None:
+        return session_id and self.hash("session", session_id)[:32]
+
+    def path(self, parts: Sequence[str]) -> list[str]:
+        """A hash for each beginning of a memory's path, shortest first."""
+        return [self.hash("path", *parts[: n + 1])[:32] for n in range(len(parts))]
+
+    def slot(self, kind: str, names: Sequence[str]) -> str:
+        """Twenty digits a name. Digits sort alike under every collation, so a prefix is a range."""
+        hashes = (self.hash("slot", kind, *names[: n + 1]) for n in range(len(names)))
+        return "".join(f"{int(one, 16) % 10**20:020}" for one in hashes)
 
     def seal(self, value: object, context: str) -> bytes:
         return self.seal_key.seal(json.dumps(value).encode(), context.encode())

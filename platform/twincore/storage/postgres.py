@@ -1,18 +1,20 @@
 """One PostgreSQL database that many processes share. Advisory locks give them an order."""
 
 import hashlib
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from twincore.errors import SetupError, Unavailable
 from twincore.storage import copying
-from twincore.storage.database import Database
+from twincore.storage.database import Database, Rights
 from twincore.storage.sqlite import SqliteFile
 
-_APPEND_ONLY = {"entries": "", "nodes": "", "commits": "", "choices": "", "bodies": ", DELETE"}
+_APPEND_ONLY = dict.fromkeys(("entries", "nodes", "commits", "choices"), "SELECT, INSERT")
+_APPEND_ONLY["bodies"] = "SELECT, INSERT, DELETE"
 _CONNECTION = {
     "connect_timeout": 5,
     "application_name": "twincore",
@@ -28,6 +30,10 @@ _SESSION = (
     " WHERE current_setting('synchronous_commit') = 'off';"
     # So the server, too, soon frees the locks of a host that has vanished.
     "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4"
+)
+_CAN_REWRITE = sa.text(
+    "SELECT has_table_privilege('entries', 'UPDATE, DELETE, TRUNCATE')"
+    " OR pg_has_role((SELECT relowner FROM pg_class WHERE oid = 'entries'::regclass), 'MEMBER')"
 )
 _WRITE_WAIT_SECONDS = 30
 _LOCK_NOT_AVAILABLE = "55P03"
@@ -98,16 +104,14 @@ class Postgres(Database):
         return Unavailable(f"The {self.name} database failed: {cause}", code="storage_failed")
 
     @contextmanager
-    def transaction(self, level: str = "READ COMMITTED") -> Iterator[sa.Connection]:
+    def _transaction(self, level: str) -> Iterator[sa.Connection]:
         """A transaction that keeps nobody out."""
         with self.read() as connection:
             yield connection.execution_options(isolation_level=level)
             connection.commit()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[sa.Connection]:
-        with self.transaction("REPEATABLE READ") as connection:
-            yield connection
+    def snapshot(self) -> AbstractContextManager[sa.Connection]:
+        return self._transaction("REPEATABLE READ")
 
     @contextmanager
     def locked(
@@ -118,7 +122,7 @@ class Postgres(Database):
         locks = [f"pg_advisory_xact_lock_shared({_lock_id(name)})" for name in sorted(shared)]
         locks += [f"pg_advisory_xact_lock({_lock_id(name)})" for name in sorted(set(names))]
         wait = 0 if seconds is None else max(1, round(seconds * 1000))
-        with self.transaction() as connection:
+        with self._transaction("READ COMMITTED") as connection:
             statements = [f"SET LOCAL lock_timeout = {wait}", *(f"SELECT {one}" for one in locks)]
             connection.exec_driver_sql(";".join(statements)).close()
             yield connection
@@ -128,32 +132,48 @@ class Postgres(Database):
         with self._writing, self.locked(["write"], seconds=_WRITE_WAIT_SECONDS) as connection:
             yield connection
 
+    def require_writable(self, rights: Rights) -> None:
+        needed = [(right, table.name) for right, tables in rights.items() for table in tables]
+        granted = (sa.func.has_table_privilege(table, right) for right, table in needed)
+        query = sa.select(sa.func.current_setting("transaction_read_only"), *granted)
+        with self.read() as connection:
+            read_only, *answers = connection.execute(query).one()
+        if read_only == "on":
+            raise self._unwritable("it is read-only")
+        for (right, table), answer in zip(needed, answers, strict=True):
+            if not answer:
+                raise self._unwritable(f"the role lacks {right} on {table}. Run `twincore init`")
+
+    def syncs_commits(self) -> bool:
+        with self.read() as connection:
+            return bool(connection.exec_driver_sql("SHOW fsync").scalar() == "on")
+
+    def can_rewrite_entries(self) -> bool:
+        with self.read() as connection:
+            return bool(connection.scalar(_CAN_REWRITE))
+
     def has_tables(self) -> bool:
         with self.read() as connection:
             return sa.inspect(connection).has_table("alembic_version")
 
     def migrate(self) -> None:
         """The application's role may not change the schema, so this only checks it."""
-        with self.read() as connection:
-            if not (self.has_tables() and self._is_current(connection)):
-                raise SetupError(
-                    f"The {self.name} database lacks this release's tables. Run `twincore init`.",
-                    code="not_initialised",
-                )
+        if not (self.has_tables() and self.query(self._is_current)):
+            raise SetupError(
+                f"The {self.name} database lacks this release's tables. Run `twincore init`.",
+                code="not_initialised",
+            )
 
     def set_up(self, role: str) -> None:
         """As the owner: make or upgrade the tables, and grant `role` what it needs and no more."""
         if self.has_tables():
-            with self.read() as connection:
-                self._is_current(connection)
+            self.query(self._is_current)  # refuses the tables of a later release
         self._upgrade()
         with self.write() as connection:
             quote = connection.dialect.identifier_preparer.quote_identifier
             rights = {"alembic_version": "SELECT"}
             for table in copying.TABLES[self.name]:
-                rights[table.name] = "SELECT, INSERT" + _APPEND_ONLY.get(
-                    table.name, ", UPDATE, DELETE"
-                )
+                rights[table.name] = _APPEND_ONLY.get(table.name, "SELECT, INSERT, UPDATE, DELETE")
             for table_name, granted in rights.items():
                 connection.exec_driver_sql(f"GRANT {granted} ON {table_name} TO {quote(role)}")
 
@@ -167,4 +187,37 @@ class Postgres(Database):
         with closing(SqliteFile(directory, self.name)) as copy:
             copy.create()
             with self.snapshot() as source, copy.write() as target:
-                copying.copy_rows(self.name, source, target)
+                copying.copy_rows(self.name, source, target, with_journal=True)
+
+
+class SharedLock:
+    """Like `threading.RLock`, but every process of a deployment respects it."""
+
+    def __init__(self, database: Postgres, name: str) -> None:
+        self._database = database
+        self._name = name
+        self._threads = threading.RLock()
+        self._held: list[ExitStack] = []
+
+    def acquire(self, *, timeout: float = -1) -> bool:
+        if not self._threads.acquire(timeout=timeout):
+            return False
+        with ExitStack() as stack:
+            stack.callback(self._threads.release)
+            try:
+                if not self._held:
+                    seconds = None if timeout < 0 else timeout
+                    stack.enter_context(self._database.locked([self._name], seconds=seconds))
+            except Busy:
+                return False
+            self._held.append(stack.pop_all())
+        return True
+
+    def release(self) -> None:
+        self._held.pop().close()
+
+    def __enter__(self) -> None:
+        self.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self.release()

@@ -8,18 +8,19 @@ import sqlalchemy as sa
 
 from twincore.errors import SetupError, Unavailable
 from twincore.settings import Server, Settings
-from twincore.storage import directory, tables
+from twincore.storage import directory
 from twincore.storage.journal import Journal
 from twincore.storage.journal_table import JournalTable
 from twincore.storage.keystore import KeyStore
 from twincore.storage.owner import new_id
-from twincore.storage.postgres import Postgres
-from twincore.storage.shared_lock import SharedLock
+from twincore.storage.postgres import Postgres, SharedLock
 from twincore.storage.store import Store, new_origin
+from twincore.storage.tables import schema
+from twincore.storage.tables.properties import Property
 from twincore_audit import metadata
 
-# A mark that stands while a restore has yet to apply the journal.
-RESTORING = "restoring"
+# Set while a restore has yet to apply the journal.
+RESTORING = Property("restoring", bool)
 
 _ENTRIES = metadata.tables["entries"]
 _NEWEST = sa.select(_ENTRIES.c.idx, _ENTRIES.c.leaf).order_by(_ENTRIES.c.idx.desc()).limit(1)
@@ -84,6 +85,10 @@ def has_rows(database: Postgres, table: sa.Table = _ENTRIES) -> bool:
         return bool(connection.scalar(sa.select(sa.exists().select_from(table))))
 
 
+def has_keys(database: Postgres) -> bool:
+    return has_rows(database, schema.secrets)
+
+
 def journal_in(keys: Postgres, store: Store) -> JournalTable:
     """The keys database's journal, as that of a store that is still in files."""
     seed = store.keys.deployment.derive("journal")
@@ -107,7 +112,7 @@ class ServerStore(Store):
             key_database.migrate()
             if ready := has_rows(ledger):
                 keys = KeyStore(key_database, key_file)
-            elif has_rows(key_database, tables.journal):
+            elif has_rows(key_database, schema.journal):
                 raise SetupError(
                     "The ledger is empty, but the key store has been in use. Check "
                     "TWINCORE_LEDGER_URL, or use `twincore restore`.",
@@ -117,11 +122,11 @@ class ServerStore(Store):
                 raise SetupError(
                     "These databases hold no Twincore data yet.", code="no_data_directory"
                 )
-            elif has_rows(key_database, tables.tenants):  # a first start was cut short
+            elif has_rows(key_database, schema.tenants):  # a first start was cut short
                 keys = KeyStore(key_database, key_file)
             else:
                 with key_database.write() as connection:
-                    connection.execute(tables.secrets.delete())
+                    connection.execute(schema.secrets.delete())
                 keys = KeyStore.create(key_database, key_file, new_origin(new_id()))
             deployment = keys.signers()[1].origin.split("/")[1]
             store = cls(settings, directory.Manifest(deployment, ready), keys, ledger)
@@ -141,7 +146,9 @@ class ServerStore(Store):
         seen = self._newest
         with nullcontext(connection) if connection else self.ledger.read() as reader:
             newest = reader.execute(_NEWEST).first()
-        self._refresh_keys()
+        if (stamp := self.keys.database.query(self.keys.refresh)) != self._stamp:
+            self.load_signers()
+            self._stamp = stamp
         index, leaf = newest or (-1, b"")
         if index < seen:
             raise Unavailable(
@@ -156,9 +163,9 @@ class ServerStore(Store):
         with self.ledger.snapshot() as reader:
             return self.table_in_force(reader)
 
-    def _refresh_keys(self) -> None:
-        with self.keys.database.read() as connection:
-            stamp = self.keys.refresh(connection)
-        if stamp != self._stamp:
-            self.load_signers()
-            self._stamp = stamp
+
+def open_to_read(settings: Settings) -> Store:
+    """The deployment that the settings name, in either mode."""
+    if settings.server:
+        return ServerStore.connect(settings)
+    return Store.open(settings, read_only=True)

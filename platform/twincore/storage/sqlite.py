@@ -104,7 +104,8 @@ class SqliteFile(Database):
         with self._writing, self.read() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-            connection.commit()
+            # After a failed `commit()` SQLAlchemy skips the rollback, which SQLite may still need.
+            connection.exec_driver_sql("COMMIT")
 
     def create(self) -> None:
         for suffix in ("", "-wal", "-shm"):

@@ -2,25 +2,29 @@
 
 import secrets
 import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
-
-import sqlalchemy as sa
+from typing import Any, TypeVar
 
 from twincore.errors import SetupError
+from twincore.schemas.stored import Stored
 from twincore.settings import Settings
 from twincore.storage import directory
-from twincore.storage.database import Database
+from twincore.storage.database import Connection, Database
 from twincore.storage.journal import Journal
 from twincore.storage.journal_files import JournalFiles
 from twincore.storage.keystore import KeyStore
 from twincore.storage.owner import new_id
-from twincore.storage.shared_lock import SharedLock
+from twincore.storage.postgres import SharedLock
 from twincore.storage.sqlite import SqliteFile
-from twincore.storage.tables import marks
-from twincore_audit import Header, Ledger, SealKey
+from twincore.storage.tables.properties import Property
+from twincore_audit import Entry, Header, Ledger, SealKey
+
+T = TypeVar("T")
+S = TypeVar("S", bound=Stored)
+_PAGE = 1000
 
 
 def new_origin(deployment: str) -> str:
@@ -45,10 +49,6 @@ class Store:
     @classmethod
     def open(cls, settings: Settings, *, read_only: bool = False) -> "Store":
         """With `read_only`, the files are left as they are, and need not be writable."""
-        if settings.server:
-            from twincore.storage.server_store import ServerStore
-
-            return ServerStore.connect(settings)
         manifest = directory.read_manifest(settings.data)
         if manifest is None or not manifest.ready:
             raise SetupError(f"{settings.data} holds no Twincore data.", code="no_data_directory")
@@ -112,48 +112,51 @@ class Store:
         """A new re-entrant lock, which other processes know by `name`."""
         return threading.RLock()
 
-    def table_in_force(self, connection: sa.Connection) -> str:
+    def table_in_force(self, connection: Connection) -> str:
         """Every header names the table in force, and the newest one is signed."""
         chain = self.chain
         newest = chain.entries(connection, [chain.head(connection).size - 1])
         chain.authenticate(connection, newest)
         return newest[0].header.table
 
-    def refresh(self, table: str, connection: sa.Connection | None = None) -> str:
+    def refresh(self, table: str, connection: Connection | None = None) -> str:
         """Take up what other processes changed, and return the digest of the table in force.
 
         `table` is the one last known. The owner of a data directory is alone, so it stands.
         """
         return table
 
-    def body_keys(self) -> "BodyKeys":
-        return BodyKeys(self.keys)
+    def size(self) -> int:
+        """How many entries the signed head covers."""
+        return self.ledger.query(self.chain.head).size
 
-    def mark(self, name: str) -> Any:
-        with self.ledger.read() as connection:
-            return read_mark(connection, name)
+    def entries(self, connection: Connection, **filters: Any) -> Iterator[Entry]:
+        """Any number of entries, oldest first, in constant memory. See `Ledger.search`."""
+        after = filters.pop("after", None)
+        while page := self.chain.search(connection, after=after, limit=_PAGE, **filters):
+            yield from page
+            after = page[-1].header.index
+
+    def tenant_body(self, entry: Entry, kind: type[S]) -> S:
+        """Open the body of an entry that is about no subject."""
+        return kind.load(entry.body(self.keys.tenant(entry.header.tenant).seal_key))
+
+    def body_keys(self) -> Callable[[Header], SealKey | None]:
+        """Finds the key that seals an entry's body. Use it for one pass, as it outlives a shred."""
+        owner_of = lru_cache(4096)(self.keys.owner)
+
+        def key_for(header: Header) -> SealKey | None:
+            owner = owner_of(header.tenant, header.subject)
+            return owner.seal_key if owner else None
+
+        return key_for
+
+    def get(self, property: Property[T]) -> T | None:
+        return self.ledger.query(property.get)
+
+    def set(self, property: Property[T], value: T | None) -> None:
+        self.ledger.change(property.set, value)
 
     def close(self) -> None:
         self.ledger.close()
         self.keys.database.close()
-
-
-class BodyKeys:
-    """Finds the key that seals an entry's body. Made for one pass, so no key outlives a shred."""
-
-    def __init__(self, keys: KeyStore) -> None:
-        self._owner = lru_cache(4096)(keys.owner)
-
-    def __call__(self, header: Header) -> SealKey | None:
-        owner = self._owner(header.tenant, header.subject)
-        return owner.seal_key if owner else None
-
-
-def read_mark(connection: sa.Connection, name: str) -> Any:
-    return connection.scalar(sa.select(marks.c.value).where(marks.c.name == name))
-
-
-def set_mark(connection: sa.Connection, name: str, value: object) -> None:
-    connection.execute(marks.delete().where(marks.c.name == name))
-    if value is not None:
-        connection.execute(marks.insert(), {"name": name, "value": value})

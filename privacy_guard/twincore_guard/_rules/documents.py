@@ -31,13 +31,13 @@ _PLATE_WORDS = r"(?:licen[cs]e|number|car|my)[ _]plate|plate[ _](?:number|no)|ca
 _PROVINCES = "京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼"
 
 
-def _checked(pattern: str, is_valid: Callable[[str], bool], needs: str = DIGITS) -> Rule:
+def _checked(pattern: str, is_valid: Callable[[str], bool]) -> Rule:
     """A shape that, with its checksum, needs no label."""
     return Rule(
         "NATIONAL_ID",
         f"{START}(?:{pattern}){END}",
         0.9,
-        (needs,),
+        (DIGITS,),
         lambda match: is_valid(match[0].upper()) and is_personal(match),
     )
 

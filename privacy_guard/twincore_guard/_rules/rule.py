@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import regex
 
@@ -61,14 +61,9 @@ class RuleSet:
     def apply(self, text: str) -> Iterator[Span]:
         """Raises TimeoutError rather than skip a pattern."""
         lowered = text.lower()
-        present: dict[str, bool] = {}
+        occurs = cache(lambda need: _occurs(self._needs[need], lowered))
         for rule in self._rules:
-            for need in rule.needs:
-                if need not in present:
-                    present[need] = _occurs(self._needs[need], lowered)
-                if not present[need]:
-                    break
-            else:
+            if all(map(occurs, rule.needs)):
                 yield from _search(rule, text)
 
 

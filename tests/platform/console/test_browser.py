@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import twincore_audit
-from twincore.wire import routes
+from twincore.schemas import routes
 
 pytestmark = pytest.mark.slow
 

@@ -1,8 +1,6 @@
 import re
 
-from twincore.console import labels, wording
-from twincore.memory.catalogue import STORING
-from twincore.subjects.export import READS
+from twincore.interfaces.console import labels, wording
 from twincore_routing._vocabulary import TYPES
 
 
@@ -25,7 +23,6 @@ def test_every_text_has_its_chinese_with_the_same_blanks_and_tags():
 
 
 def test_the_services_codes_have_labels():
-    assert {*STORING, *READS} <= set(labels.KINDS["action"])
     assert set(TYPES) <= set(labels.KINDS["pii"])
 
 

@@ -10,8 +10,8 @@ from support.deployment import refused
 from support.tables import table_with
 
 import twincore_audit
-from twincore import dispatch
-from twincore.wire import routes
+from twincore.operations import dispatch
+from twincore.schemas import routes
 
 
 def settled(someone):

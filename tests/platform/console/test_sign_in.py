@@ -1,6 +1,6 @@
 import pytest
 
-from twincore.wire import routes
+from twincore.schemas import routes
 
 SESSION = "twincore_session"
 

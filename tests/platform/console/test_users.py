@@ -2,7 +2,7 @@ import pytest
 from support.deployment import refused
 from support.tables import table_with
 
-from twincore.wire import routes
+from twincore.schemas import routes
 
 SAID = "I'm Mia Chen, and my number is 415-555-0142."
 

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from support.deployment import Deployment
 
 from twincore import TwincoreError
-from twincore.context import blocks
-from twincore.memory import edits, records
+from twincore.operations.context import blocks
+from twincore.operations.memory import edits, records
 
 THREADS, EDITS = 8, 8
 ADVISORY = (

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twincore.context import fitting, tokens
-from twincore.wire.context import Step
+from twincore.engine import tokens
+from twincore.operations.context import fitting
+from twincore.schemas.context import Step
 
 HERE = {"user_id": "u", "session_id": "s"}
 

@@ -5,9 +5,11 @@ from collections import Counter
 import pytest
 from support.tables import table_with
 
-from twincore.context import fitting
-from twincore.layers import scenes, timeline
-from twincore.memory import catalogue
+from twincore.engine import timeline
+from twincore.operations.context import fitting
+from twincore.operations.facts import scenes
+from twincore.storage import records
+from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 
 pytestmark = pytest.mark.both_modes
@@ -29,8 +31,8 @@ def cost(monkeypatch):
 
         monkeypatch.setattr(holder, name, counted)
 
-    count(catalogue, "records", "bodies", lambda *given: len(given[-1]))
-    count(catalogue, "require_current", "rechecks", lambda _, seen: len(seen))
+    count(records, "open_version", "bodies", lambda *given: 1)
+    count(Commit, "require_current", "rechecks", lambda _, seen: len(seen))
     count(timeline, "resolve", "topics", lambda _: 1)
     count(scenes, "stretches", "turns", len)
     count(Owner, "open", "values", lambda *given: given[-1].startswith("value "))

@@ -8,7 +8,7 @@ from support.store_files import holds_text, vectors_in
 from support.tables import table_with
 
 from twincore import Twincore
-from twincore.wire import routes
+from twincore.schemas import routes
 
 HERE = {"user_id": "u", "session_id": "s"}
 REVEAL = {"reveal": True, "purpose": "care"}
@@ -149,7 +149,7 @@ def test_no_record_reaches_a_core(site, memory):
     memory.set_block("human", "Likes tea", user_id="u")
     memory.set_state({"drink": "tea"}, **HERE)
     memory.offload("tea", action="order", **HERE)
-    site.call(routes.PUT_CHECKPOINTS, user_id="u", items=[{"path": ["t"], "data": "tea"}])
+    site.call(routes.PUT_AGENT_CHECKPOINTS, user_id="u", items=[{"path": ["t"], "data": "tea"}])
     site.service.reindex(None)
     assert len(vectors_in(site)) == len(before) == 1
     site.assert_sound()
@@ -178,10 +178,10 @@ def test_checkpoints_come_back_exactly_and_show_nowhere_else(site, memory):
     key, secret = site.key("agent", "checkpointer"), "Mia Chen, 4111 1111 1111 1111"
 
     def put(*items):
-        site.call(routes.PUT_CHECKPOINTS, key, user_id="u", items=list(items))
+        site.call(routes.PUT_AGENT_CHECKPOINTS, key, user_id="u", items=list(items))
 
     def under(*path, **more):
-        return site.call(routes.CHECKPOINTS, key, user_id="u", path=list(path), **more)
+        return site.call(routes.AGENT_CHECKPOINTS, key, user_id="u", path=list(path), **more)
 
     put({"path": ["t", "", "1"], "data": "old"}, {"path": ["t", "", "1"], "data": secret})
     put({"path": ["t", "", "2"], "data": "two"}, {"path": ["other"], "data": "three"})
@@ -200,13 +200,13 @@ def test_checkpoints_come_back_exactly_and_show_nowhere_else(site, memory):
         memory.get(first.id)
     for lacking in (site.key("agent"), site.key("officer", "checkpointer")):
         with refused("role_required"):
-            site.call(routes.DROP_CHECKPOINTS, lacking, user_id="u", path=["t"])
+            site.call(routes.DROP_AGENT_CHECKPOINTS, lacking, user_id="u", path=["t"])
 
     hold = site.call(routes.HOLD, user_id="u", reason="A dispute")
     with refused("held"):
-        site.call(routes.DROP_CHECKPOINTS, key, user_id="u", path=["t"])
+        site.call(routes.DROP_AGENT_CHECKPOINTS, key, user_id="u", path=["t"])
     site.call(routes.RELEASE, id=hold.id)
-    site.call(routes.DROP_CHECKPOINTS, key, user_id="u", path=["t"])
+    site.call(routes.DROP_AGENT_CHECKPOINTS, key, user_id="u", path=["t"])
     assert [one.data for one in under()] == ["three"]
     site.activate(table_with("{id: none, when: {kind: checkpoint}, refuse: No checkpoints.}"))
     with refused("rule_refused"):

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from support import core_files, core_servers
 
-from twincore.cores import Point
-from twincore.cores.endpoint import Endpoint
-from twincore.cores.milvus import MilvusCore
-from twincore.cores.milvus_server import MilvusServer
-from twincore.cores.qdrant import QdrantCore
-from twincore.cores.qdrant_server import QdrantServer
+from twincore.storage.cores import Point
+from twincore.storage.cores.endpoint import Endpoint
+from twincore.storage.cores.milvus import MilvusCore
+from twincore.storage.cores.milvus_server import MilvusServer
+from twincore.storage.cores.qdrant import QdrantCore
+from twincore.storage.cores.qdrant_server import QdrantServer
 
 DIMENSION = 32
 EMBEDDED = {"qdrant": QdrantCore, "milvus": MilvusCore}

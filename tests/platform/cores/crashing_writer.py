@@ -6,9 +6,9 @@ import sys
 
 import numpy as np
 
-from twincore.cores import Point, _state
-from twincore.cores.milvus import MilvusCore
-from twincore.cores.qdrant import QdrantCore
+from twincore.storage.cores import Point, _state
+from twincore.storage.cores.milvus import MilvusCore
+from twincore.storage.cores.qdrant import QdrantCore
 
 
 def main(engine, directory, steps):

@@ -20,9 +20,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from twincore.cores import CoreError
-from twincore.cores.endpoint import Endpoint
 from twincore.errors import SetupError
+from twincore.storage.cores import CoreError
+from twincore.storage.cores.endpoint import Endpoint
 
 pytestmark = pytest.mark.slow
 
@@ -240,7 +240,7 @@ def test_a_proxy_in_the_environment_is_not_used(connect, monkeypatch):
             monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
         for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy"):
             monkeypatch.delenv(name, raising=False)
-        assert connect().mark == -1
+        assert connect().watermark == -1
 
 
 @pytest.mark.parametrize(

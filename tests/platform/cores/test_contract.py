@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from twincore.cores import CoreError
+from twincore.storage.cores import CoreError
 
 pytestmark = pytest.mark.parametrize(
     "engine", ["qdrant", "milvus", "qdrant-server", "milvus-server"], indirect=True
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.parametrize(
 
 
 def test_a_new_core_is_empty(core, point):
-    assert core.mark == -1
+    assert core.watermark == -1
     assert len(core.nearest("ann", point("a").vector, 5).ids) == 0
     assert [len(hits.ids) for hits in core.match("ann", [{7: 1.0}], 5)] == [0]
     assert core.remove_scope("ann") == 0
@@ -104,7 +104,7 @@ def test_reopening_keeps_points_and_the_flushed_mark(core, reopen, point):
     core.flush(41)
     core.put([point("b")])
     core = reopen()
-    assert core.mark == 41
+    assert core.watermark == 41
     assert sorted(core.inventory()) == [("ann", "a", 1), ("ann", "b", 1)]
     assert core.nearest("ann", point("b").vector, 1).ids.tolist() == [point("b").id]
     assert len(core.match("ann", [{7: 1.0}], 5)[0].ids) == 2
@@ -140,10 +140,10 @@ def test_clear_starts_over(core, point):
     core.put([point("a")])
     core.flush(3)
     core.clear()
-    assert (core.mark, list(core.inventory())) == (-1, [])
+    assert (core.watermark, list(core.inventory())) == (-1, [])
     core.put([point("b")])
     core.flush(1)
-    assert (core.mark, list(core.inventory())) == (1, [("ann", "b", 1)])
+    assert (core.watermark, list(core.inventory())) == (1, [("ann", "b", 1)])
 
 
 def test_a_closed_core_refuses(core, point):

@@ -9,8 +9,8 @@ import pytest
 import qdrant_edge as edge
 from support import core_files
 
-from twincore.cores import CoreError, Point
-from twincore.cores.qdrant import QdrantCore
+from twincore.storage.cores import CoreError, Point
+from twincore.storage.cores.qdrant import QdrantCore
 
 
 @pytest.mark.parametrize(("steps", "mark"), [(0, 10), (1, -1), (2, -1), (3, 20), (4, 20), (5, 20)])
@@ -20,12 +20,12 @@ def test_replay_from_the_mark_repairs_a_kill(engine, directory, reopen, steps, m
     run = subprocess.run([sys.executable, writer, engine.__name__, directory, str(steps)])
     assert run.returncode == -signal.SIGKILL
     core, vectors = reopen(), np.eye(32, dtype=np.float32)
-    assert core.mark == mark
+    assert core.watermark == mark
 
-    if core.mark < 10:
+    if core.watermark < 10:
         assert list(core.inventory()) == []
         core.put([Point("ann", f"m{i}", 1, 0, vectors[i], {7: 1.0}) for i in (2, 3)])
-    if core.mark < 20:
+    if core.watermark < 20:
         core.remove("ann", ["m0"])
         core.put([Point("ann", "m1", 2, 0, vectors[9], {8: 1.0})])
         core.put([Point("bob", "m4", 1, 0, vectors[4], {7: 1.0})])
@@ -55,8 +55,8 @@ def test_a_damaged_file_gives_an_empty_core_or_a_whole_one(
         shutil.copytree(sound, directory, copy_function=_sparse_copy)
         damage(directory / file.relative_to(sound))
         core = reopen()
-        marks.append(core.mark)
-        expected = [p.id for p in points[:2]] if core.mark == 5 else []
+        marks.append(core.watermark)
+        expected = [p.id for p in points[:2]] if core.watermark == 5 else []
         assert core.nearest("ann", points[0].vector, 5).ids.tolist() == expected, file
         assert sorted(core.match("ann", [{7: 1.0}], 5)[0].ids.tolist()) == sorted(expected), file
     assert set(marks) == {-1, 5}
@@ -71,7 +71,7 @@ def test_damage_found_while_running_is_an_error_and_then_a_rebuild(core, reopen,
         core.nearest("ann", point("a").vector, 1)
     with pytest.raises(CoreError, match="damaged"):
         core.flush(6)
-    assert reopen().mark == -1
+    assert reopen().watermark == -1
 
 
 @pytest.mark.parametrize("payload", [None, {"scope": "ann", "memory": "a", "version": 1}, "copy"])
@@ -95,7 +95,7 @@ def test_a_point_written_into_qdrant_directly_shows_in_the_inventory(directory, 
 def test_a_row_written_into_milvus_directly_shows_in_the_inventory(directory, point):
     from milvus_lite import MilvusLite
 
-    from twincore.cores.milvus import MilvusCore
+    from twincore.storage.cores.milvus import MilvusCore
 
     core = MilvusCore(directory, 32)
     core.put([point("a")])
@@ -122,4 +122,4 @@ def test_a_core_that_was_only_searched_is_whole_at_the_next_start(core, reopen, 
     for _ in range(2):
         core = reopen()
         assert core.nearest("ann", stored.vector, 1).ids.tolist() == [stored.id]
-        assert core.mark == 5
+        assert core.watermark == 5

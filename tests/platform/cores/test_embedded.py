@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from twincore.cores import CoreError
+from twincore.storage.cores import CoreError
 
 
 def test_reading_a_new_core_creates_no_shard(core, point, directory):
@@ -19,11 +19,11 @@ def test_clear_and_another_dimension_start_over(core, reopen, point, on_disk):
     core.put([point("a")])
     core.flush(3)
     core.clear()
-    assert (core.mark, list(core.inventory()), on_disk(point("a"))) == (-1, [], False)
+    assert (core.watermark, list(core.inventory()), on_disk(point("a"))) == (-1, [], False)
     core.put([point("b")])
     core.flush(4)
     core = reopen(dimension=16)
-    assert (core.mark, list(core.inventory()), on_disk(point("b"))) == (-1, [], False)
+    assert (core.watermark, list(core.inventory()), on_disk(point("b"))) == (-1, [], False)
 
 
 def test_a_directory_has_one_owner(core, engine, directory):
@@ -41,15 +41,15 @@ def test_a_full_disk_is_an_error_and_loses_nothing(core, reopen, point, monkeypa
             with pytest.raises(CoreError, match="full"):
                 call[0](call[1])
     core = reopen()
-    assert (core.mark, list(core.inventory())) == (1, [("ann", "a", 1)])
+    assert (core.watermark, list(core.inventory())) == (1, [("ann", "a", 1)])
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="reads /proc")  # noqa: PTH112
 def test_the_system_core_opens_no_socket_and_imports_no_client(tmp_path):
     script = """
 import os, sys, numpy
-from twincore.cores import Point
-from twincore.cores.milvus import MilvusCore
+from twincore.storage.cores import Point
+from twincore.storage.cores.milvus import MilvusCore
 core = MilvusCore(sys.argv[1], 2)
 assert "milvus_lite" not in sys.modules
 core.put([Point("t", "m", 1, 0, numpy.ones(2, "f4"), {1: 1.0})])
@@ -69,7 +69,7 @@ def test_searches_and_short_changes_pass_a_long_put(core, point, monkeypatch):
         core.put([point("short")])
         seen.append(len(core.match("ann", [{7: 1.0}], 1000)[0].ids))
 
-    monkeypatch.setattr("twincore.cores.pacing.give_way", meanwhile)
+    monkeypatch.setattr("twincore.storage.cores.pacing.give_way", meanwhile)
     core.put(long)
     assert any(1 < count < 200 for count in seen)
     assert sorted(core.inventory()) == [("ann", "long", 2)] * 200 + [("ann", "short", 1)]

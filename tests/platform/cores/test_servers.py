@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 
-from twincore.cores import CoreError, _remote, milvus_server
+from twincore.storage.cores import CoreError, _remote, milvus_server
 
 pytestmark = pytest.mark.slow
 
@@ -55,21 +55,21 @@ def test_another_process_sees_points_and_the_mark(connect, place, point):
 import pickle, sys
 adapter, endpoint = pickle.load(sys.stdin.buffer)
 core = adapter(endpoint, 32)
-assert (core.mark, core.versions(["a"])) == (7, {"a": 3})
+assert (core.watermark, core.versions(["a"])) == (7, {"a": 3})
 core.remove("ann", ["a"])
 core.flush(8)
 core.close()
 """
     subprocess.run([sys.executable, "-c", script], input=pickle.dumps(place), check=True)
-    assert (core.mark, core.versions(["a"])) == (8, {})
+    assert (core.watermark, core.versions(["a"])) == (8, {})
 
 
 def test_the_mark_never_moves_back(connect):
     first, second = connect(), connect()
-    assert first.mark == second.mark == -1
+    assert first.watermark == second.watermark == -1
     first.flush(9)
     second.flush(5)
-    assert first.mark == second.mark == 9
+    assert first.watermark == second.watermark == 9
 
 
 def test_a_lost_collection_fails_until_its_mark_is_read(connect, point):
@@ -85,10 +85,10 @@ def test_a_lost_collection_fails_until_its_mark_is_read(connect, point):
     ):
         with pytest.raises(CoreError, match="must be replayed"):
             call()
-    assert core.mark == -1
+    assert core.watermark == -1
     core.put([point("a")])
     core.flush(6)
-    assert core.mark == 6
+    assert core.watermark == 6
 
 
 def test_a_flush_cannot_vouch_for_a_collection_that_was_replaced(connect, point):
@@ -98,27 +98,27 @@ def test_a_flush_cannot_vouch_for_a_collection_that_was_replaced(connect, point)
     core.put([point("b")])
     with pytest.raises(CoreError, match="must be replayed"):
         core.flush(2)
-    assert other.mark == -1
+    assert other.watermark == -1
 
 
 def test_a_flush_cannot_vouch_for_a_collection_that_was_rolled_back(connect):
     core = connect()
     core.flush(3)
-    snapshot = core._notes()[_remote.MARK]
+    snapshot = core._notes()[_remote.WATERMARK]
     core.flush(8)
-    core._write_note(_remote.MARK, snapshot)
+    core._write_note(_remote.WATERMARK, snapshot)
     with pytest.raises(CoreError, match="must be replayed"):
         core.flush(9)
-    assert core.mark == 3
+    assert core.watermark == 3
 
 
 def test_a_mark_that_arrives_after_a_replacement_counts_for_nothing(connect):
     core = connect()
     core.flush(3)
-    late = core._notes()[_remote.MARK]
+    late = core._notes()[_remote.WATERMARK]
     core.clear()
-    core._write_note(_remote.MARK, late)
-    assert core.mark == -1
+    core._write_note(_remote.WATERMARK, late)
+    assert core.watermark == -1
 
 
 def test_another_dimension_is_refused_and_destroys_nothing(connect, point):
@@ -129,7 +129,7 @@ def test_another_dimension_is_refused_and_destroys_nothing(connect, point):
     assert list(core.inventory()) == [("ann", "a", 1)]
     narrow.clear()
     narrow.put([replace(point("b"), vector=point("b").vector[:16])])
-    assert (narrow.mark, list(narrow.inventory())) == (-1, [("ann", "b", 1)])
+    assert (narrow.watermark, list(narrow.inventory())) == (-1, [("ann", "b", 1)])
 
 
 def test_large_batches_lists_and_lookups_are_paged(connect, point):
@@ -213,7 +213,7 @@ def test_a_killed_server_is_an_error_and_then_comes_back(kind, collection, local
                         call()
             finally:
                 server.start()
-            assert newcomer.mark == 2
+            assert newcomer.watermark == 2
         assert core.nearest("ann", point("b").vector, 5).ids.tolist() == [point("a").id]
         core.flush(3)
 
@@ -236,4 +236,4 @@ def test_importing_the_milvus_adapter_reads_no_dotenv(tmp_path):
         return subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
 
     assert leaked("pymilvus") == "['TWINCORE_KEY']\n"
-    assert leaked("twincore.cores.milvus_server") == "[]\n"
+    assert leaked("twincore.storage.cores.milvus_server") == "[]\n"

@@ -1,7 +1,7 @@
 import pytest
 from support import core_files
 
-from twincore.cores.qdrant import QdrantCore
+from twincore.storage.cores.qdrant import QdrantCore
 
 
 @pytest.mark.parametrize("flushed", [True, False])
@@ -19,7 +19,7 @@ def test_a_removed_vector_is_in_the_files_until_the_vacuum(core, reopen, point, 
     core.vacuum(["ann"])
     assert (on_disk(gone), on_disk(kept)) == (False, True)
     core = reopen()
-    assert (core.mark, list(core.inventory())) == (2 if flushed else -1, [("ann", "kept", 1)])
+    assert (core.watermark, list(core.inventory())) == (2 if flushed else -1, [("ann", "kept", 1)])
     assert core.nearest("ann", gone.vector, 5).scores.tolist() == before
     assert core.match("ann", [{3: 1.0}], 5)[0].scores.tolist() == [1.5]
 

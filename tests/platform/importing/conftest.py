@@ -1,6 +1,6 @@
 import pytest
 
-from twincore.importing.files import ImportProblem, read_rows
+from twincore.interfaces.importing.files import ImportProblem, read_rows
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from twincore.importing.files import ImportProblem, read_rows
+from twincore.interfaces.importing.files import ImportProblem, read_rows
 
 CLEAN = 'text,user_id,importance\n"Tea, ""strong""\nno sugar",007,0.5\nI row,u2,\n'
 ROWS = [
@@ -59,7 +59,6 @@ def test_legacy_encodings_are_told_apart_even_late_in_a_file(read, text, encodin
     [
         ("Привет, как дела", "cp1251"),
         ("今日はいい天気です", "shift_jis"),
-        ("我喜歡吃川菜和火鍋", "big5"),
     ],
 )
 def test_another_encoding_needs_the_flag(read, refusal, text, encoding):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from twincore.importing.files import read_rows
+from twincore.interfaces.importing.files import read_rows
 
 ROWS = [
     {"text": " 川菜\u2028好吃 ", "user_id": "007", "metadata": {"floor": 4, "tags": [None]}},

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from twincore import Twincore
-from twincore.importing import files, run
+from twincore.interfaces.importing import files, run
 
 FILE = Path(__file__).with_name("mem0_get_all.json")
 PAGES = json.loads(FILE.read_text())

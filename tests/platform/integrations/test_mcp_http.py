@@ -9,8 +9,8 @@ from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from support.deployment import http
 
-from twincore.integrations import mcp
-from twincore.wire import routes
+from twincore.interfaces import mcp
+from twincore.schemas import routes
 
 pytestmark = pytest.mark.anyio
 MIA = "I'm Mia Chen, vegetarian, on 415-555-0142"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from twincore.layers.extractor import MAX_CHARACTERS, MAX_FACTS, extract
+from twincore.operations.memory.extractor import MAX_CHARACTERS, MAX_FACTS, extract
 
 STATED = {
     "I live in New York.": "lives_in=New York",

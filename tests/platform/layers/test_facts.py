@@ -7,7 +7,7 @@ import pytest
 from support.deployment import refused
 from support.tables import table_with
 
-from twincore.wire import routes
+from twincore.schemas import routes
 
 MARCH, APRIL, JUNE = "2024-03-04T09:00:00Z", "2024-04-15T00:00:00Z", "2024-06-10T09:00:00Z"
 MOVES = {

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from support.deployment import refused
 
-from twincore.jobs import schedule
-from twincore.layers.extraction import extract
+from twincore.operations.facts.extraction import extract
+from twincore.operations.jobs import schedule
 
 
 class Endpoint(BaseHTTPRequestHandler):

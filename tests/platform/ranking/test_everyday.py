@@ -1,6 +1,6 @@
 """Ordinary uses that the fitted sets do not show."""
 
-from twincore.ranking import _cues
+from twincore.engine.ranking import _cues
 
 
 def test_a_repeated_memory_is_found_at_the_time_that_the_query_names(memory):

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from twincore.cores.contract import Point
-from twincore.cores.qdrant import QdrantCore
+from twincore.storage.cores.contract import Point
+from twincore.storage.cores.qdrant import QdrantCore
 
 MAPS = Path("/proc/self/smaps")
 

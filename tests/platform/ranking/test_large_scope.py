@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import twincore_encoders
-from twincore import ranking
-from twincore.cores import Scope
-from twincore.cores.qdrant import QdrantCore
-from twincore.ranking._indexing import _weigh
-from twincore.ranking._terms import terms
-from twincore_guard import Masked
+from twincore.engine import ranking
+from twincore.engine.ranking._indexing import _weigh
+from twincore.engine.ranking._terms import terms
+from twincore.storage.cores import Scope
+from twincore.storage.cores.qdrant import QdrantCore
+from twincore_guard._masked import _restore
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +31,7 @@ def text_of(number):
 
 def masked(text):
     body = {"text": text, "speaker": None, "source": None, "metadata": {}, "spans": []}
-    return Masked.restore(body)
+    return _restore(body)
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +39,11 @@ def search(tmp_path_factory):
     encoder = twincore_encoders.load()
     vectors = np.random.default_rng(0).normal(size=(SIZE, encoder.dimension)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    shelf, note, points = ranking.Shelf(), masked("note"), []
+    corpus, note, points = ranking.Corpus(), masked("note"), []
     for number in range(1, SIZE):
         encoded = ranking.Encoded(vectors[number : number + 1], [_weigh(terms(text_of(number)))])
         points += ranking.points(SCOPE, str(number), 1, encoded)
-        shelf.add(str(number), number, note, number * 86400.0, None)
+        corpus.add(str(number), number, note, number * 86400.0, None)
 
     with closing(QdrantCore(tmp_path_factory.mktemp("core"), encoder.dimension)) as core:
         core.put(points)
@@ -52,7 +52,7 @@ def search(tmp_path_factory):
             question = ranking.ask(encoder, masked(query), NOW)
             question = replace(question, vector=vectors[like]) if like else question
             hidden = {str(number) for number in hidden}
-            found = ranking.rank(core, SCOPE, shelf, question, limit=limit, hidden=hidden)
+            found = ranking.rank(core, SCOPE, corpus, question, limit=limit, hidden=hidden)
             return [int(one.memory) for one in found]
 
         yield search

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twincore.ranking._periods import periods
+from twincore.engine.ranking._periods import periods
 
 NOW = datetime(2025, 1, 31, 12, tzinfo=UTC)  # a Friday
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from twincore.ranking._secrecy import hash_terms, rotate
-from twincore.ranking._terms import as_told, terms
+from twincore.engine.ranking._secrecy import hash_terms, rotate
+from twincore.engine.ranking._terms import as_told, terms
 
 
 @pytest.mark.parametrize(

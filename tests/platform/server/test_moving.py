@@ -9,13 +9,14 @@ import pytest
 from support.cluster import environment
 from support.deployment import Deployment, refused
 
-from twincore.runtime import Runtime
-from twincore.service import system_clock
+from twincore.engine.service import system_clock
+from twincore.operations import migrate
+from twincore.operations.admin import server_restore
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.audit.verify import verify
+from twincore.operations.runtime import Runtime
+from twincore.schemas import routes
 from twincore.storage import server_store
-from twincore.trail.verify import verify
-from twincore.upkeep import migrate, server_restore
-from twincore.upkeep.revival import Overrides
-from twincore.wire import routes
 from twincore_audit import Tampered
 
 pytestmark = pytest.mark.slow
@@ -47,7 +48,7 @@ def test_migrate_keeps_the_ids_the_chain_and_the_choices(cluster, tmp_path, monk
         site.memory.remember("The canteen opens at noon")
         site.memory.remember("to be erased", user_id="gone")
         site.memory.erase("gone", block=True)
-        key, checkpoint = site.key("agent"), site.call(routes.CHECKPOINT)
+        key, checkpoint = site.key("agent"), site.call(routes.LEDGER_CHECKPOINT)
     settings = replace(site.settings, server=cluster.new_server())
     server_store.initialise(settings)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

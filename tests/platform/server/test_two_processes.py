@@ -8,9 +8,9 @@ import pytest
 from support.deployment import Deployment, refused
 from support.tables import table_with
 
-from twincore.jobs import eviction, purge, queue
-from twincore.memory import versions
-from twincore.wire import routes
+from twincore.operations.jobs import after_erasure, purge, queue
+from twincore.operations.memory import pipeline
+from twincore.schemas import routes
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_both_append_to_one_chain_and_give_a_value_one_token(pair):
 def test_a_restriction_and_an_erasure_hold_at_once_in_the_other(pair):
     one, other = pair
     kept = one.memory.remember("Ring me on 415-555-0142", user_id="leaving")
-    evict = eviction.Eviction(other.service)
+    evict = after_erasure.Eviction(other.service)
     assert other.memory.recall("ring", user_id="leaving")
     one.request("restriction", "leaving")
     assert not other.memory.recall("ring", user_id="leaving")
@@ -85,21 +85,21 @@ def test_keys_and_their_limits_are_one_for_both(pair):
 def test_a_new_table_holds_at_once_even_for_a_write_under_way(pair, monkeypatch):
     one, other = pair
     rule = "{id: no-ads, when: {operation: write, purpose: ads}, refuse: Not for ads.}"
-    encode = versions.encode
+    encode = pipeline.encode
 
     def activate_meanwhile(*arguments):
         monkeypatch.undo()
         one.activate(table_with(rule))
         return encode(*arguments)
 
-    monkeypatch.setattr(versions, "encode", activate_meanwhile)
+    monkeypatch.setattr(pipeline, "encode", activate_meanwhile)
     with pytest.raises(Exception, match="Not for ads"):
         other.memory.remember("likes shoes", user_id="shopper", purpose="ads")
 
 
 def test_a_sweep_in_one_cannot_take_a_value_from_a_write_in_the_other(pair, monkeypatch):
     one, other = pair
-    encode = versions.encode
+    encode = pipeline.encode
 
     def sweep_meanwhile(*arguments):
         monkeypatch.undo()
@@ -108,7 +108,7 @@ def test_a_sweep_in_one_cannot_take_a_value_from_a_write_in_the_other(pair, monk
 
     texts = ["first, at a@example.com", "second, at b@example.com"]
     for text in texts:  # the subject is new, and then only the value is
-        monkeypatch.setattr(versions, "encode", sweep_meanwhile)
+        monkeypatch.setattr(pipeline, "encode", sweep_meanwhile)
         other.memory.remember(text, user_id="swept")
     assert revealed(one, "swept") == texts
 
@@ -133,14 +133,14 @@ def test_a_core_that_was_down_or_lost_is_filled_by_replay(pair, cluster):
     found = one.memory.recall("canteen")
     assert found[0].text == "The canteen opens at noon" and not found.degraded
 
-    other.service.index.feeds["system"].core.clear()
+    other.service.index.indexers["system"].core.clear()
     queue.run_job(other.service, "replay")
     assert one.memory.recall("canteen")[0].id == found[0].id
 
 
 def test_a_put_that_lands_after_the_purge_is_removed(pair, monkeypatch):
     one, other = pair
-    core, late = one.service.index.feeds["user"].core, []
+    core, late = one.service.index.indexers["user"].core, []
     monkeypatch.setattr(core, "put", late.extend)
     one.memory.remember("held up on the network", user_id="late")
     monkeypatch.undo()

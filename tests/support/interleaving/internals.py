@@ -21,17 +21,17 @@ from sqlalchemy.engine.default import DefaultDialect
 from support.interleaving import scheduler, storage
 
 from twincore import Unavailable
-from twincore.cores import qdrant
-from twincore.cores._embedded import EmbeddedCore
-from twincore.cores._remote import RemoteCore
-from twincore.cores.contract import CoreError
-from twincore.jobs.schedule import JOBS
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.admin.restore import restore
+from twincore.operations.jobs.schedule import JOBS
+from twincore.schemas import routes as routes
 from twincore.settings import Settings
-from twincore.storage import tables
+from twincore.storage.cores import qdrant
+from twincore.storage.cores._embedded import EmbeddedCore
+from twincore.storage.cores._remote import RemoteCore
+from twincore.storage.cores.contract import CoreError
 from twincore.storage.database import Database
-from twincore.upkeep.restore import restore
-from twincore.upkeep.revival import Overrides
-from twincore.wire import routes as routes
+from twincore.storage.tables import schema
 from twincore_audit import AuditError, Tampered
 from twincore_audit import metadata as chain
 from twincore_encoders import Encoder
@@ -277,11 +277,12 @@ def remains_of(site, subject):
     """The tables that still have something of an erased subject. fsck looks in the cores."""
     entries, bodies = chain.tables["entries"], chain.tables["bodies"]
     theirs = sa.select(entries.c.idx).where(entries.c.subject == subject)
-    in_ledger = {table: table.c.owner == subject for table in (*tables.OWNED, tables.purges)}
+    owned = (table for table in schema.ledger.tables.values() if "owner" in table.c)
+    in_ledger = {table: table.c.owner == subject for table in owned}
     in_ledger[bodies] = bodies.c.idx.in_(theirs) & bodies.c.sealed.is_not(None)
     in_keys = {
-        tables.subjects: tables.subjects.c.id == subject,
-        tables.vault: tables.vault.c.subject == subject,
+        schema.subjects: schema.subjects.c.id == subject,
+        schema.vault: schema.vault.c.subject == subject,
     }
     found = []
     for database, tests in ((site.store.ledger, in_ledger), (site.store.keys.database, in_keys)):
@@ -293,7 +294,7 @@ def remains_of(site, subject):
 
 def unused_values(site, subject):
     """How many of a subject's vault values no memory uses."""
-    vault, uses = tables.vault.c, tables.value_uses.c
+    vault, uses = schema.vault.c, schema.value_uses.c
     with site.store.keys.database.read() as connection:
         stored = set(connection.scalars(sa.select(vault.id).where(vault.subject == subject)))
     with site.store.ledger.read() as connection:

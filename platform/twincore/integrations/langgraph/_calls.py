@@ -1,32 +1,23 @@
 """Reaching the service behind a library object."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, TypeVar
 
-from twincore.client.asynchronous import AsyncTwincore
-from twincore.client.remote import Remote
-from twincore.client.transport import Transport
-from twincore.client.twincore import Twincore
-from twincore.wire.fields import Page
-from twincore.wire.routes import Route
+from twincore.interfaces.client.transport import Call
+from twincore.interfaces.client.twincore import AsyncTwincore, Twincore
+from twincore.schemas.agents import Agent
+from twincore.schemas.fields import Page, every
+from twincore.schemas.routes import Route
 
 T = TypeVar("T")
 
 
-def transport_of(memory: Twincore | AsyncTwincore) -> Transport:
+def calls_of(memory: Twincore | AsyncTwincore) -> Call:
     transport = (memory._plain if isinstance(memory, AsyncTwincore) else memory)._transport
-    if isinstance(transport, Remote):
-        return transport
-    from twincore.client.local import AsAgent, Local  # only now, as this loads the service
-
-    return AsAgent(transport) if isinstance(transport, Local) else transport
+    return partial(transport.call, agent=Agent(framework=True))
 
 
-def each(transport: Transport, route: Route[Any, Page[T]], asked: dict[str, Any]) -> Iterator[T]:
+def each(call: Call, route: Route[Any, Page[T]], asked: dict[str, Any]) -> Iterator[T]:
     """Every item of a list. A page is fetched, and so logged, only when it is reached."""
-    cursor = None
-    while True:
-        page = transport.call(route, {**asked, "cursor": cursor})
-        yield from page
-        if (cursor := page.next) is None:
-            return
+    return every(lambda cursor: call(route, {**asked, "cursor": cursor}))

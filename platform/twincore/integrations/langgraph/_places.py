@@ -1,18 +1,16 @@
 """From a LangGraph namespace to an owner, and to a place among that owner's memories."""
 
 import json
-import re
 from dataclasses import dataclass
 from itertools import takewhile
 
 from langgraph.store.base import InvalidNamespaceError
 
-from twincore.wire.memories import Memory
+from twincore.schemas.memories import Memory
+from twincore_guard import tokens
 
 USER = "{user_id}"
 Labels = tuple[str, ...]
-
-_MASK = re.compile(r"<[A-Z][A-Z0-9_]*>")
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Place:
 
     @property
     def path(self) -> list[str]:
-        """The marks keep a key apart from a label of the same name."""
+        """The prefixes keep a key apart from a label of the same name."""
         key = [] if self.key is None else [f"={self.key}"]
         start = "langgraph-shared" if self.user_id is None else "langgraph"
         return [start, *(f"/{label}" for label in self.labels), *key]
@@ -39,7 +37,7 @@ class Place:
     @property
     def clear_path(self) -> list[str]:
         """The path up to the first part that was handed out masked, and so has another hash."""
-        return list(takewhile(lambda part: not _MASK.search(part), self.path))
+        return list(takewhile(lambda part: not tokens.ANY.search(part), self.path))
 
     def of(self, memory: Memory) -> "Place":
         """Where a memory under `clear_path` lies. What the caller named stays as they wrote it."""

@@ -20,11 +20,10 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from twincore.client.asynchronous import AsyncTwincore
-from twincore.client.twincore import Twincore
 from twincore.errors import Invalid
-from twincore.integrations.langgraph._calls import each, transport_of
-from twincore.wire import checkpoints, routes
+from twincore.integrations.langgraph._calls import calls_of, each
+from twincore.interfaces.client.twincore import AsyncTwincore, Twincore
+from twincore.schemas import agent_checkpoints, routes
 
 # The paths are [thread, _CHECKPOINT, namespace, id] and [thread, _WRITE, namespace, id, task, n].
 _CHECKPOINT = "checkpoint"
@@ -47,7 +46,7 @@ class TwincoreSaver(BaseCheckpointSaver[int]):
         serde: SerializerProtocol | None = None,
     ) -> None:
         super().__init__(serde=serde)
-        self._transport = transport_of(memory)
+        self._call = calls_of(memory)
         self._user_id = user_id
         self._purpose = purpose
 
@@ -106,9 +105,9 @@ class TwincoreSaver(BaseCheckpointSaver[int]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        given = (config or {}).get("configurable", {})
+        given = _given(config)
         namespace, wanted = given.get("checkpoint_ns"), given.get("checkpoint_id")
-        end = (before or {}).get("configurable", {}).get("checkpoint_id")
+        end = _given(before).get("checkpoint_id")
         prefix = []
         if "thread_id" in given:
             prefix = [str(given["thread_id"]), _CHECKPOINT]
@@ -132,7 +131,7 @@ class TwincoreSaver(BaseCheckpointSaver[int]):
 
     def delete_thread(self, thread_id: str) -> None:
         asked = {"user_id": self._user_id, "path": [str(thread_id)]}
-        self._transport.call(routes.DROP_CHECKPOINTS, asked)
+        self._call(routes.DROP_AGENT_CHECKPOINTS, asked)
 
     async def aput(
         self,
@@ -171,19 +170,19 @@ class TwincoreSaver(BaseCheckpointSaver[int]):
         await asyncio.to_thread(self.delete_thread, thread_id)
 
     def _scope(self, config: RunnableConfig | None) -> dict[str, Any]:
-        named = _user_in(config)
+        named = _given(config).get("user_id")
         if None not in (named, self._user_id) and named != self._user_id:
             raise Invalid("user_id: the run's config names another user than this checkpointer's")
         return {"user_id": self._user_id if named is None else named, "purpose": self._purpose}
 
     def _save(self, config: RunnableConfig, items: Sequence[dict[str, Any]]) -> None:
-        self._transport.call(routes.PUT_CHECKPOINTS, {**self._scope(config), "items": items})
+        self._call(routes.PUT_AGENT_CHECKPOINTS, {**self._scope(config), "items": items})
 
     def _records(
         self, config: RunnableConfig | None, prefix: Sequence[str], page: int
-    ) -> Iterator[checkpoints.Checkpoint]:
+    ) -> Iterator[agent_checkpoints.Checkpoint]:
         asked = {**self._scope(config), "path": prefix, "limit": page}
-        return each(self._transport, routes.CHECKPOINTS, asked)
+        return each(self._call, routes.AGENT_CHECKPOINTS, asked)
 
     def _tuple(
         self, asked: RunnableConfig | None, path: Sequence[str], data: Any, metadata: Any
@@ -209,8 +208,8 @@ class TwincoreSaver(BaseCheckpointSaver[int]):
         return self.serde.loads_typed((encoding, base64.b64decode(data)))
 
 
-def _user_in(config: RunnableConfig | None) -> Any:
-    return (config or {}).get("configurable", {}).get("user_id")
+def _given(config: RunnableConfig | None) -> dict[str, Any]:
+    return (config or {}).get("configurable", {})
 
 
 def _address(config: RunnableConfig) -> tuple[str, str, str | None]:
@@ -223,6 +222,7 @@ def _config(
     asked: RunnableConfig | None, thread: str, namespace: str, checkpoint: str | None
 ) -> RunnableConfig:
     """It names the user as `asked` did, since callers pass it back to replay or fork a run."""
-    user = {} if _user_in(asked) is None else {"user_id": _user_in(asked)}
     address = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
-    return {"configurable": address | user}
+    if (user_id := _given(asked).get("user_id")) is not None:
+        address["user_id"] = user_id
+    return {"configurable": address}

@@ -21,15 +21,14 @@ from langgraph.store.base import (
     SearchOp,
 )
 
-from twincore.client.asynchronous import AsyncTwincore
-from twincore.client.twincore import Twincore
 from twincore.errors import Conflict, Invalid, NotFound
 from twincore.integrations.langgraph import _values
-from twincore.integrations.langgraph._calls import each, transport_of
+from twincore.integrations.langgraph._calls import calls_of, each
 from twincore.integrations.langgraph._places import USER, Labels, Layout, Place
-from twincore.wire import routes
-from twincore.wire.fields import MAX_PAGE, MAX_SECONDS, Document, Request, parse
-from twincore.wire.memories import Hit, Memory
+from twincore.interfaces.client.twincore import AsyncTwincore, Twincore
+from twincore.schemas import routes
+from twincore.schemas.fields import MAX_PAGE, MAX_SECONDS, Document, Request, parse
+from twincore.schemas.memories import Hit, Memory
 
 _KIND = "item"
 _ATTEMPTS = 5
@@ -60,7 +59,7 @@ class TwincoreStore(BaseStore):
     ) -> None:
         if reveal and purpose is None:
             raise Invalid("purpose: is needed to reveal")
-        self._transport = transport_of(memory)
+        self._call = calls_of(memory)
         self._layout = Layout(users, shared)
         self._purpose = purpose
         self._reveal = reveal
@@ -84,7 +83,7 @@ class TwincoreStore(BaseStore):
             self._put(place, op)
         elif memory := self._find(place):
             with suppress(NotFound):
-                self._transport.call(routes.DELETE, {"id": memory.id})
+                self._call(routes.DELETE, {"id": memory.id})
         return None
 
     def _under(self, place: Place, query: str | None = None, **asked: Any) -> Iterator[_Found]:
@@ -95,9 +94,9 @@ class TwincoreStore(BaseStore):
             "reveal": self._reveal and place.user_id is not None,
         }
         memories: Iterable[Memory] = (
-            self._transport.call(routes.RECALL, {**asked, "query": query})
+            self._call(routes.RECALL, {**asked, "query": query})
             if query
-            else each(self._transport, routes.LIST, asked)
+            else each(self._call, routes.LIST, asked)
         )
         for memory in memories:
             # A bound key reads its user's memory even when it names none, and a table may send
@@ -136,20 +135,20 @@ class TwincoreStore(BaseStore):
 
     def _create(self, place: Place, content: dict[str, Any]) -> None:
         where = {"user_id": place.user_id, "path": place.path, "source": place.source}
-        written = self._transport.call(
+        written = self._call(
             routes.WRITE, {**content, **where, "kind": _KIND, "purpose": self._purpose}
         )
         if written.id is None:
             raise Invalid("value: the routing table drops it as chatter", code="skipped")
         if place.user_id is None and written.core == "user":
-            self._transport.call(routes.DELETE, {"id": written.id})
+            self._call(routes.DELETE, {"id": written.id})
             raise Invalid("A key that is bound to a user cannot write a shared namespace.")
 
     def _replace(self, before: Memory, content: dict[str, Any]) -> None:
         # An update cannot remove a TTL, so the longest one stands for none.
         ttl = content["ttl_seconds"] or (MAX_SECONDS if before.expires_at else None)
         change = {"id": before.id, "ttl_seconds": ttl, "occurred_at": datetime.now(UTC)}
-        self._transport.call(routes.UPDATE, content | change)
+        self._call(routes.UPDATE, content | change)
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
         place = self._layout.place(op.namespace_prefix)

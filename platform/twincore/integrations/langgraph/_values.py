@@ -41,7 +41,7 @@ def _lines(value: Any, label: str) -> Iterator[str]:
 
 def split(filter: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """What the service can test, which finds masked values too, and what is left for `matches`."""
-    near, far = {}, {}
+    for_service, rest = {}, {}
     for key, condition in filter.items():
         tests = _tests(condition)
         plain = tests is not None and all(
@@ -49,10 +49,10 @@ def split(filter: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
             for name, operand in tests.items()
         )
         if tests and plain:
-            far[key] = {name[1:]: operand for name, operand in tests.items()}
+            for_service[key] = {name[1:]: operand for name, operand in tests.items()}
         else:
-            near[key] = condition
-    return far, near
+            rest[key] = condition
+    return for_service, rest
 
 
 def _tests(condition: Any) -> dict[str, Any] | None:

@@ -1,1 +1,0 @@
-"""The HTTP door. It translates and calls, and decides nothing."""

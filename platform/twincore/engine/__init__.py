@@ -1,0 +1,1 @@
+"""What a running service keeps open: the guard, vaults, caches, ranking and indexers."""

@@ -1,0 +1,225 @@
+"""Keeps a core level with the catalogue.
+
+A write, a crash, a lost core and a new embedder all use the same step: apply the current state
+of every row that changed after the core's watermark.
+
+Points are made with no lock held. Whoever then changes an owner's points holds that owner's lock
+and reads the catalogue again under it. So a purge waits for no model, and what it has removed
+cannot be put back.
+"""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+import twincore_encoders
+from twincore.engine import ranking
+from twincore.engine.parallel import spread
+from twincore.schemas.kinds import Body
+from twincore.schemas.stored import Stored
+from twincore.storage.cores.contract import Core, Point, Scope
+from twincore.storage.database import Residue
+from twincore.storage.owner import Owner
+from twincore.storage.records import Stale, open_rows
+from twincore.storage.store import Store
+from twincore.storage.tables import catalogue
+from twincore.storage.tables.catalogue import Row
+from twincore.storage.tables.properties import Property
+from twincore.storage.versions import Version
+from twincore_guard import Masked
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]
+
+_log = logging.getLogger(__name__)
+STEP = 64
+# A memory with more points than this is put alone, so that only its own owner waits for it.
+_POINTS_A_BATCH = 256
+
+
+class Change(NamedTuple):
+    """A row of the catalogue, and the points that it should have."""
+
+    row: Row
+    points: Sequence[Point]
+
+
+class Embedder(Stored):
+    model: str
+    fingerprint: str
+
+
+# What filled the cores.
+EMBEDDER = Property("embedder", Embedder)
+
+
+def is_embedder(store: Store, encoder: twincore_encoders.Encoder) -> bool:
+    """False once another process has moved the cores to another one."""
+    stored = store.get(EMBEDDER)
+    return stored is not None and stored.fingerprint == encoder.fingerprint
+
+
+def scope_of(owner: Owner) -> Scope:
+    return Scope(owner.id, owner.derive("core"))
+
+
+def encode(encoder: twincore_encoders.Encoder, masked: Sequence[Masked]) -> list[ranking.Encoded]:
+    return spread(partial(ranking.encode, encoder), masked)
+
+
+class Indexer(ABC):
+    """One core, and how far into the ledger it is."""
+
+    # What a purge leaves in the core, for the receipt.
+    residue: Residue = ()
+
+    def __init__(self, store: Store, name: str, encoder: twincore_encoders.Encoder) -> None:
+        self.name = name
+        self._store = store
+        self._encoder = encoder
+        self._staged: dict[tuple[str, int], tuple[Owner, ranking.Encoded]] = {}
+
+    @property
+    @abstractmethod
+    def core(self) -> Core: ...
+
+    @property
+    @abstractmethod
+    def applied(self) -> int:
+        """The entry up to which the core is known to hold every change of the catalogue."""
+
+    @property
+    @abstractmethod
+    def behind(self) -> bool:
+        """Whether the core may lack a write that has been answered."""
+
+    @abstractmethod
+    def index(self, ids: Sequence[str], seconds: float) -> bool:
+        """Whether the core now holds these memories, which have just been committed."""
+
+    @abstractmethod
+    def try_catch_up(self, seconds: float) -> bool:
+        """Whether the core is level. If it is down or busy, a job tries again."""
+
+    @abstractmethod
+    def catch_up(self, progress: Progress | None = None) -> None: ...
+
+    @abstractmethod
+    def replay(self) -> None:
+        """The scheduled step: bring up a core that fell behind, and make what it holds durable."""
+
+    @abstractmethod
+    def _change(self, owner: str, change: Callable[[Core], T]) -> T:
+        """Run this under the owner's lock. A core that turns out to be lost is started afresh."""
+
+    @abstractmethod
+    def paused(self) -> AbstractContextManager[Core]:
+        """The core, level, with nothing changing up to `applied`."""
+
+    @abstractmethod
+    def emptied(self) -> AbstractContextManager[None]:
+        """Drop the core, whatever embedder filled it, and let nothing in until the block ends."""
+
+    @abstractmethod
+    def rebuild(self) -> None: ...
+
+    @abstractmethod
+    def is_ready(self) -> bool: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @contextmanager
+    def staging(self, version: Version[Body], encoded: ranking.Encoded) -> Iterator[None]:
+        """Offer vectors that a write has just made, so that catching up need not make them."""
+        self._staged[version.id, version.number] = (version.owner, encoded)
+        try:
+            yield
+        finally:
+            self._staged.pop((version.id, version.number), None)
+
+    def remove_owner(self, owner: str) -> int:
+        """Drop an erased subject's points, after any that were still on their way in."""
+        return self._change(owner, lambda core: core.remove_scope(owner))
+
+    def remove_memories(self, owner: str, ids: Sequence[str]) -> None:
+        """The same for memories whose removal has committed."""
+        self._change(owner, lambda core: core.remove(owner, ids))
+
+    def vacuum(self, owners: Sequence[str]) -> None:
+        self.core.vacuum(owners)
+
+    def preload(self) -> None:  # noqa: B027 - a server keeps its own data loaded
+        """Load now what the first searches would have to."""
+
+    def flush(self) -> None:  # noqa: B027 - a server logs each change before it answers
+        """Make what the core holds durable."""
+
+    def may_hold_points(self) -> bool:
+        return True
+
+    def backlog(self) -> int:
+        """How many committed changes the core is not known to hold."""
+        return self._count_after(self.applied)
+
+    def _count_after(self, entry: int) -> int:
+        return self._store.ledger.query(catalogue.count_changed, self.name, entry)
+
+    def _rows_after(self, entry: int, most: int = STEP) -> list[Row]:
+        return self._store.ledger.query(catalogue.changed_in_core, self.name, entry, most)
+
+    def is_empty(self) -> bool:
+        return not self._rows_after(-1, 1)
+
+    def _current(self, ids: Collection[str]) -> list[Row]:
+        return self._store.ledger.query(catalogue.unerased, ids)
+
+    def _batches(self, rows: Sequence[Row]) -> Iterator[list[Change]]:
+        """What the core needs for these rows. This is the slow part, so hold no owner's lock."""
+        encoded = self._encoded([row for row in rows if row.is_live])
+        batch = [Change(row, ()) for row in rows if not row.is_live]
+        size = 0
+        for row, owner, one in encoded:
+            if batch and size + len(one.terms) > _POINTS_A_BATCH:
+                yield batch
+                batch, size = [], 0
+            batch.append(Change(row, ranking.points(scope_of(owner), row.id, row.version, one)))
+            size += len(one.terms)
+        if batch:
+            yield batch
+
+    def _encoded(self, live: Sequence[Row]) -> list[tuple[Row, Owner, ranking.Encoded]]:
+        ready, unstaged, records = [], [], []
+        for row in live:
+            if staged := self._staged.get((row.id, row.version)):
+                ready.append((row, *staged))
+            else:
+                unstaged.append(row.id)
+        if not unstaged:
+            return ready
+        # The snapshot ends before the model runs: it would keep a purge from emptying the log.
+        with self._store.ledger.snapshot() as connection:
+            for row in catalogue.unerased(connection, unstaged):
+                owner = self._store.keys.owner(row.tenant, row.owner)
+                if owner and row.is_live:
+                    with suppress(Stale):  # erased, and about to be shredded
+                        records += open_rows(self._store, connection, owner, [row], Body)
+        encoded = encode(self._encoder, [record.masked for record in records])
+        return ready + [(r.row, r.owner, e) for r, e in zip(records, encoded, strict=True)]
+
+    def _apply(self, core: Core, changes: Sequence[Change]) -> None:
+        """Under their owners' locks. A row that has changed again is left to its later entry."""
+        now = {row.id: row.entry for row in self._current([row.id for row, _ in changes])}
+        changes = [change for change in changes if now.get(change.row.id) == change.row.entry]
+        if points := [point for change in changes for point in change.points]:
+            core.put(points)
+        gone = sorted((row.owner, row.id) for row, _ in changes if not row.is_live)
+        for owner, pairs in groupby(gone, key=lambda pair: pair[0]):
+            core.remove(owner, [memory for _, memory in pairs])
+
+    def _warn(self, error: Exception) -> None:
+        _log.warning("The %s core is behind: %s", self.name, error)

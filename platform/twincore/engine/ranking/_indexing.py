@@ -1,0 +1,79 @@
+"""From a masked memory to the points that a core stores."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twincore.engine.ranking._secrecy import hash_terms, rotate
+from twincore.engine.ranking._terms import readable, terms
+from twincore.storage.cores.contract import Point, Scope
+from twincore.storage.cores.pacing import paced
+from twincore_encoders import Encoder, pause
+from twincore_guard import Masked, tokens
+
+# BM25's constants. The typical length is fixed, so that a stored weight never goes stale.
+_K1 = 1.2
+_B = 0.4
+_TYPICAL_TERMS = 20
+# Hashing their terms holds the GIL for a millisecond or two.
+_PASSAGES_A_STEP = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A memory's passages: a vector and weighted terms for each."""
+
+    vectors: NDArray[np.float32] = field(repr=False)
+    terms: Sequence[Mapping[str, float]] = field(repr=False)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.vectors.astype("<f4").tobytes()).hexdigest()
+
+
+def encode(encoder: Encoder, memories: Sequence[Masked]) -> list[Encoded]:
+    """The slow part of indexing. It needs no scope and no lock."""
+    encoded = []
+    for memory in memories:
+        parts = passages(encoder, memory.text)
+        vectors = np.empty((len(parts), encoder.dimension), np.float32)
+        weights = []
+        for row, part in enumerate(parts):
+            vectors[row] = encoder.embed([readable(part)])[0]
+            weights.append(_weigh(terms(part)))
+        encoded.append(Encoded(vectors, weights))
+    return encoded
+
+
+def points(scope: Scope, memory: str, version: int, encoded: Encoded) -> list[Point]:
+    made = []
+    steps = paced(encoded.terms, _PASSAGES_A_STEP)
+    for passage, weights in enumerate(chain.from_iterable(steps)):
+        pause()
+        vector = rotate(scope.secret, encoded.vectors[passage])
+        hashed = dict(zip(hash_terms(scope.secret, weights), weights.values(), strict=True))
+        made.append(Point(scope.id, memory, version, passage, vector, hashed))
+    return made
+
+
+def passages(encoder: Encoder, text: str) -> list[str]:
+    """Cut a text to fit the encoder, never inside a placeholder."""
+    starts = [start for start, _ in encoder.passages(text)[1:]]
+    if not starts:
+        return [text]
+    cuts, inside = set(starts), dict[int, int]()
+    for match in tokens.ANY.finditer(text):
+        pause()
+        inside |= {cut: match.end() for cut in range(match.start() + 1, match.end()) if cut in cuts}
+    bounds = sorted({0, len(text), *(inside.get(start, start) for start in starts)})
+    return [text[start:end] for start, end in pairwise(bounds)]
+
+
+def _weigh(found: Sequence[str]) -> dict[str, float]:
+    damping = _K1 * (1 - _B + _B * len(found) / _TYPICAL_TERMS)
+    return {term: count * (_K1 + 1) / (count + damping) for term, count in Counter(found).items()}

@@ -1,0 +1,1 @@
+"""HTTP, the console, MCP, the library and import. They translate and call, and decide nothing."""

@@ -1,0 +1,88 @@
+"""Searching the audit trail, and downloading what was found."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from fastapi import Response
+from fastapi.responses import JSONResponse, StreamingResponse
+
+from twincore.errors import NotFound
+from twincore.interfaces.console import people, timeline
+from twincore.interfaces.console.page_context import PageContext, Screen, address, attachment
+from twincore.interfaces.console.periods import Days
+from twincore.schemas import routes
+from twincore.schemas.audit import Entry
+from twincore_audit import csv_lines
+
+_LINES_AT_ONCE = 500
+
+
+def _wanted(ctx: PageContext) -> dict[str, object]:
+    return {
+        "subject": ctx.request.path_params.get("subject") or ctx.asked("subject"),
+        "memory_id": ctx.asked("memory"),
+        "actor": ctx.asked("actor"),
+        "action": ctx.asked("action"),
+        **Days.between(ctx.asked("from"), ctx.asked("to")).bounds,
+    }
+
+
+def _any_entry_by(ctx: PageContext, actor: str | None) -> Entry | None:
+    found = ctx.call(routes.SEARCH, actor=actor, log="operation", limit=1) if actor else ()
+    return next(iter(found), None)
+
+
+def show(ctx: PageContext) -> Response:
+    person = people.opened(ctx) if ctx.request.path_params else None
+    if ctx.error and ctx.given("do") == "search":
+        return ctx.render("trail", person=person, search=ctx.form, timeline=None)
+    search = {**ctx.request.query_params, "user_id": person.user_id if person else ""}
+    if entry := _any_entry_by(ctx, ctx.asked("actor")):
+        search["actor"] = entry.actor_name or entry.actor
+    found = timeline.read(ctx, _wanted(ctx), ctx.asked("before"))
+    return ctx.render("trail", person=person, search=search, timeline=found)
+
+
+def search(ctx: PageContext) -> Response:
+    """Turn names into random ids, so that the results have an address that names nobody."""
+    days = Days.between(ctx.given("from"), ctx.given("to"))
+    query: dict[str, object] = {"action": ctx.given("action"), "from": days.first}
+    query |= {"to": days.last, "memory": ctx.asked("memory")}
+    if ctx.given("actor"):
+        if (entry := _any_entry_by(ctx, ctx.given("actor"))) is None:
+            raise NotFound("No entry was made by an agent or person of this name.")
+        query["actor"] = entry.actor
+    if ctx.given("user_id"):
+        person = people.find(ctx, ctx.form["user_id"])
+        return ctx.go(address(f"{person.path}/trail", **query))
+    subject = ctx.given("subject") or ctx.asked("subject")
+    if subject and not ctx.call(routes.SEARCH, subject=subject, log="operation", limit=1):
+        raise NotFound("No entry has this subject reference.")
+    return ctx.go(address("/trail", subject=subject, **query))
+
+
+def _name(ctx: PageContext, suffix: str) -> dict[str, str]:
+    return attachment(f"twincore-trail-{ctx.service.clock():%Y-%m-%d}.{suffix}")
+
+
+def as_csv(ctx: PageContext) -> Response:
+    entries = ctx.every(routes.SEARCH, **_wanted(ctx))
+    # Fetched now, so that a refusal is a page and not a broken download.
+    first = list(islice(entries, 1))
+    rows = (entry.model_dump() for entry in chain(first, entries))
+    lines = csv_lines(rows, list(Entry.model_fields))
+
+    def chunks() -> Iterator[str]:
+        yield "\ufeff"  # without it, Excel misreads Chinese
+        while chunk := "".join(islice(lines, _LINES_AT_ONCE)):
+            yield chunk
+
+    return StreamingResponse(chunks(), headers=_name(ctx, "csv"), media_type="text/csv")
+
+
+def as_bundle(ctx: PageContext) -> Response:
+    return JSONResponse(ctx.call(routes.BUNDLE, **_wanted(ctx)), headers=_name(ctx, "json"))
+
+
+_ACTIONS = {"search": search, "csv": as_csv, "bundle": as_bundle}
+SCREENS = (Screen("/trail", show, _ACTIONS), Screen("/users/{subject}/trail", show, _ACTIONS))

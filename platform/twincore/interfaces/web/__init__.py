@@ -1,0 +1,1 @@
+"""The web server, which puts the API, the console and MCP on one port."""

@@ -1,0 +1,1 @@
+"""What each route does. `dispatch.call` is the only way in."""

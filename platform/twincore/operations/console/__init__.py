@@ -1,0 +1,1 @@
+"""What the console needs and the API does not offer. Its routes have no HTTP address."""

@@ -1,0 +1,201 @@
+"""The `context` call: gather what bears on a query, and fit it to a budget."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from twincore.engine import tokens
+from twincore.engine.service import Service
+from twincore.engine.views import Anchor, MemoryInfo, Visibility
+from twincore.operations.context import fitting, profile, state, steps
+from twincore.operations.context.fitting import Deferred, Line, Outline
+from twincore.operations.facts import scenes
+from twincore.operations.handlers import handles
+from twincore.operations.memory import read, recall, records
+from twincore.operations.memory.opening import Opener
+from twincore.operations.memory.read import Reading
+from twincore.schemas import routes
+from twincore.schemas.actions import Action
+from twincore.schemas.context import Context, ContextQuestion
+from twincore.schemas.facts import UserRead
+from twincore.schemas.kinds import BlockBody, Body, StateBody
+from twincore.schemas.memories import Memory, Recall, Recalled
+from twincore.storage.caller import Caller
+from twincore.storage.commit import Commit
+from twincore.storage.records import Record, Stale
+from twincore.storage.tables import catalogue
+
+_MEMORIES = 8
+_TURNS = 200
+_ANCHORS = 200
+_SPEAKER_TOKENS = 20
+
+
+class _Gathering:
+    """The material of one context, and what is needed to check that it is still current."""
+
+    def __init__(self, reading: Reading, question: ContextQuestion) -> None:
+        self.reading = reading
+        self.question = question
+        self.material = fitting.Material()
+        self.records: dict[str, Record[Body]] = {}
+        self.states: list[Record[StateBody]] = []
+        # Facts and steps are cited from a view, which was current to these entries.
+        self.seen: dict[str, int] = {}
+
+    def _open(self, found: Collection[Record[Body]]) -> list[Memory]:
+        self.records |= {record.id: record for record in found}
+        return self.reading.shown(found)
+
+    def of_user(self, visibility: Visibility) -> None:
+        reading, lines = self.reading, self.material.lines
+        blocks = records.shown(reading, BlockBody)
+        lines["blocks"] = [
+            Line("block", [block.id], f"{block.body.name}: ", shown.text)
+            for block, shown in zip(blocks, self._open(blocks), strict=True)
+        ]
+        with reading.service.views.current(visibility.owner) as view:
+            known, self.seen["fact"] = view.of_facts(visibility, profile.of), view.seen
+        reveal, budget = self.question.reveal, self.question.budget
+        lines["profile"] = profile.revealed(reading, known, budget) if reveal else known.lines
+
+    def of_task(self, visibility: Visibility, opener: Opener, session_id: str, task: str) -> None:
+        self.states = records.shown(self.reading, StateBody, [session_id, task])
+        self.material.lines["state"] = [
+            Line("state", [shown.id], "", f"{name} = {_plain(value)}")
+            for shown in self._open(self.states)
+            for name, value in shown.metadata.items()
+        ]
+        found = steps.of_task(self.reading, visibility, opener, session_id, task)
+        self.material.steps, self.seen["step"] = found
+
+    def of_conversation(self, visibility: Visibility, opener: Opener, session: str | None) -> None:
+        service, lines = self.reading.service, self.material.lines
+        with service.views.current(visibility.owner) as view:
+            marked = filter(visibility.shows, (view.infos[memory] for memory in view.anchors))
+            infos = [info for info in marked if info.pinned or info.session in (None, session)]
+            infos.sort(key=lambda info: (not info.pinned, info.occurred_at, info.order))
+            anchors = [(info, view.anchors[info.id]) for info in infos[:_ANCHORS]]
+            latest = view.conversation(visibility, session)[-_TURNS:] if session else []
+            stretches = (
+                view.of_conversation(visibility, session, scenes.stretches) if session else []
+            )
+            fading = view.decaying & {info.id for info in (*infos[:_ANCHORS], *latest)}
+        # Only the catalogue knows which of them decay has ended, since each use puts that off.
+        rows = service.store.ledger.query(catalogue.by_id, fading).values() if fading else ()
+        faded = {row.id for row in rows if row.has_lapsed(visibility.now)}
+        anchors = [(info, anchor) for info, anchor in anchors if info.id not in faded]
+        turns = [info.id for info in reversed(latest) if info.id not in faded]
+        opener.expect(turns)
+        opener.expect([info.id for info, _ in sorted(anchors, key=lambda one: one[1].size)])
+        lines["anchors"] = [self._anchor(opener, info, anchor) for info, anchor in anchors]
+        lines["turns"] = [Deferred("message", [m], partial(_turn, opener, m)) for m in turns]
+        lines["scenes"] = _scenes(opener, stretches, set(turns), len(latest))
+
+    def _anchor(self, opener: Opener, info: MemoryInfo, anchor: Anchor) -> Deferred:
+        def opened() -> tuple[str, str]:
+            who, text = _turn(opener, info.id)
+            return f"{anchor.kind}: {who}", text
+
+        lead = f"{anchor.kind}: {_who(anchor.speaker, info.metadata)}"
+        as_stored = not (self.question.reveal and anchor.has_values)
+        outline = Outline(lead, anchor.size, anchor.least_tokens) if as_stored else None
+        return Deferred(info.kind, [info.id], opened, outline)
+
+    def recalled(self) -> Recalled:
+        service, caller, lines = self.reading.service, self.reading.caller, self.material.lines
+        near = [*lines.get("anchors", []), *lines.get("turns", [])[: fitting.HARD_TURNS]]
+        present = {memory for line in near for memory in line.ids}
+        shared = self.question.model_dump(
+            include={"query", "user_id", "intent", "purpose", "reveal"}
+        )
+        found = recall.recall(service, caller, Recall(**shared, limit=_MEMORIES + len(present)))
+        hits = [hit for hit in found if hit.id not in present][:_MEMORIES]
+        tenant = service.store.keys.tenant(caller.tenant)
+        lines["memories"] = [
+            Line(
+                one.kind,
+                [one.id],
+                f"{one.occurred_at.date()} {_who(one.speaker, one.metadata)}",
+                one.text,
+            )
+            for one in self._open(self.reading.open([hit.id for hit in hits], tenant).values())
+        ]
+        return found
+
+
+def _turn(opener: Opener, memory: str) -> tuple[str, str]:
+    turn = opener.shown(memory)
+    return _who(turn.speaker, turn.metadata), turn.text
+
+
+def _scenes(
+    opener: Opener, stretches: Sequence[Sequence[MemoryInfo]], turns: set[str], reach: int
+) -> list[Deferred]:
+    """The scenes of the last `reach` messages, latest first, told from those among `turns`."""
+
+    def told(ids: list[str]) -> tuple[str, str]:
+        return "", scenes.summary(map(opener.shown, ids))
+
+    lines = []
+    for scene in reversed(stretches):
+        if reach <= 0:
+            break
+        reach -= len(scene)
+        if ids := [info.id for info in scene if info.id in turns]:
+            lines.append(Deferred("scene", ids, partial(told, ids)))
+    return lines
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _who(speaker: object, metadata: Mapping[str, Any]) -> str:
+    """Quoted apart from the text, so that a user cannot write a turn for the assistant."""
+    speaker = speaker or metadata.get("role")
+    return (
+        f"{fitting.quoted(tokens.clip(speaker, _SPEAKER_TOKENS))}: "
+        if speaker and isinstance(speaker, str)
+        else ""
+    )
+
+
+@handles(routes.CONTEXT)
+def context(service: Service, caller: Caller, question: ContextQuestion) -> Context:
+    """Prompt-ready text with citations, within a budget of tokens.
+
+    Raises what `read.begin` does.
+    """
+    # The user's own sections do not depend on the query, so only the recall is routed by it.
+    asked = UserRead(**question.model_dump(include={"user_id", "purpose", "reveal"}))
+    reading = read.begin_user_read(service, caller, asked)
+    gathering, session_id = _Gathering(reading, question), question.session_id
+    visibility, opener = reading.user_visibility, None
+    if visibility:
+        opener = Opener(reading)
+        gathering.of_user(visibility)
+        gathering.of_conversation(visibility, opener, visibility.owner.session(session_id))
+        if session_id:
+            gathering.of_task(visibility, opener, session_id, question.task)
+    found = gathering.recalled()
+    fitted = fitting.fit(gathering.material, question.budget)
+    cited = dict.fromkeys(memory for citation in fitted.citations for memory in citation.ids)
+    opened = [*gathering.records.values(), *(opener.records.values() if opener else ())]
+    shown = [record for record in opened if record.id in cited]
+
+    def work(commit: Commit) -> None:
+        for kind, seen in gathering.seen.items():
+            ids = {memory for one in fitted.citations if one.kind == kind for memory in one.ids}
+            if ids and visibility:
+                later = catalogue.changed_for_owner(commit.connection, visibility.owner.id, seen)
+                if any(row.id in ids for rows in later for row in rows):
+                    raise Stale
+        reading.log(commit, Action.CONTEXT, shown, ids=list(cited))
+        state.keep_alive(commit, reading, gathering.states)
+
+    service.record(work)
+    return Context(
+        **vars(fitted), tokens=tokens.count(fitted.text), rule=found.rule, degraded=found.degraded
+    )

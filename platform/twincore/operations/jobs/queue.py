@@ -1,0 +1,124 @@
+"""The jobs of server mode, on Celery.
+
+A task is only a job's name. What is owed is in the database, and beat asks again every period, so
+a task that is lost, repeated or late changes nothing.
+"""
+
+import os
+import socket
+from contextlib import suppress
+from typing import Any
+
+from twincore.engine.service import Service
+from twincore.errors import SetupError, Unavailable
+from twincore.operations.jobs import after_erasure, schedule
+from twincore.settings import Settings
+from twincore.storage.postgres import Busy, Postgres
+from twincore.storage.server_store import server_of
+
+# A job's name is a task's argument, so it stays as it is from one release to the next.
+JOBS = {**schedule.JOBS, "stragglers": schedule.Job(after_erasure.remove_late_points, 300)}
+_TASK = "twincore.job"
+_QUEUE = "twincore"
+_TIMEOUT_SECONDS = 5
+
+
+def make_app(settings: Settings) -> Any:
+    url = server_of(settings).broker_url
+    if not (url and url.startswith(("redis://", "rediss://"))):
+        raise SetupError("TWINCORE_BROKER_URL must be a redis:// URL.", code="bad_setting")
+    try:
+        from celery import Celery, signals
+    except ImportError:
+        raise SetupError(
+            "Workers need the `server` extra: pip install '.[server]'", code="missing_extra"
+        ) from None
+    # With any receiver of this signal, Celery leaves the logging as it finds it.
+    signals.setup_logging.connect(lambda **_: None, weak=False, dispatch_uid="twincore")
+    app = Celery("twincore", broker=url, set_as_current=False)
+    app.conf.update(
+        task_default_queue=_QUEUE,
+        task_ignore_result=True,
+        task_publish_retry=False,
+        accept_content=["json"],
+        broker_connection_max_retries=None,
+        broker_transport_options={
+            "socket_timeout": _TIMEOUT_SECONDS,
+            "socket_connect_timeout": _TIMEOUT_SECONDS,
+        },
+        worker_prefetch_multiplier=1,
+        worker_redirect_stdouts=False,
+        beat_schedule={
+            # Without an expiry, tasks would pile up for as long as no worker runs.
+            name: {
+                "task": _TASK,
+                "args": [name],
+                "schedule": job.seconds,
+                "options": {"expires": max(job.seconds, 60)},
+            }
+            for name, job in JOBS.items()
+        },
+    )
+    return app
+
+
+def run_job(service: Service, name: str) -> None:
+    """Run one job, unless another worker is at it."""
+    ledger = service.store.ledger
+    assert isinstance(ledger, Postgres)
+
+    def alone(service: Service) -> None:
+        with suppress(Busy), ledger.locked([f"job {name}"], seconds=0):
+            service.refresh()
+            JOBS[name].run(service)
+
+    if name in JOBS:  # a newer beat may know more jobs
+        schedule.run(service, name, schedule.Job(alone, JOBS[name].seconds))
+
+
+def work(app: Any, service: Service) -> None:
+    """Take tasks until SIGTERM. Threads share one copy of the model."""
+
+    def job(name: str) -> None:
+        run_job(service, name)
+
+    app.task(job, name=_TASK, shared=False)
+    app.Worker(
+        hostname=f"twincore-{os.getpid()}@{socket.gethostname()}",
+        pool="threads",
+        concurrency=len(JOBS),
+        without_gossip=True,
+        without_mingle=True,
+        quiet=True,
+    ).start()
+
+
+def beat(app: Any) -> None:
+    """Send tasks until SIGTERM. It keeps no state, and a second beat does no harm."""
+    app.Beat(scheduler="celery.beat:Scheduler", quiet=True, redirect_stdouts=False).run()
+
+
+def broker_answers(settings: Settings) -> bool:
+    app = make_app(settings)
+    from kombu.exceptions import KombuError
+    from redis import RedisError
+
+    try:
+        with app.connection_for_write() as connection:
+            return bool(connection.ensure_connection(max_retries=0).channel().client.ping())
+    except (KombuError, RedisError, OSError):
+        return False
+
+
+def count_workers(settings: Settings) -> int:
+    """Raises `Unavailable` if the broker does not answer."""
+    app = make_app(settings)
+    from kombu.exceptions import KombuError
+    from redis import RedisError
+
+    try:
+        # Not from the process's pool, whose connections may be older than the broker's last start.
+        with app.connection_for_write() as connection:
+            return len(app.control.ping(timeout=2, connection=connection))
+    except (KombuError, RedisError, OSError):
+        raise Unavailable("the broker stopped answering") from None

@@ -1,0 +1,219 @@
+"""What every read does before and after it looks, and the two plain reads: list and get."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from twincore.engine import filters
+from twincore.engine.service import Service
+from twincore.engine.views import Visibility
+from twincore.operations.handlers import handles
+from twincore.operations.memory import lookup, scope, screening
+from twincore.schemas import routes
+from twincore.schemas.actions import Action
+from twincore.schemas.facts import UserRead
+from twincore.schemas.fields import Page, cut_page
+from twincore.schemas.kinds import Body
+from twincore.schemas.memories import Get, Listing, Memory, Read, Recall
+from twincore.storage import records
+from twincore.storage.caller import Caller
+from twincore.storage.commit import Commit
+from twincore.storage.owner import Owner
+from twincore.storage.records import Record, Stale
+from twincore.storage.tables import catalogue, statuses
+from twincore.storage.tables.statuses import SubjectStatus
+from twincore.storage.versions import stored_traits
+from twincore_guard import Content, Masked, VaultValue
+from twincore_routing import Decision, Traits
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A read that has been authorized, guarded and routed."""
+
+    service: Service
+    caller: Caller
+    request: Read
+    owner: Owner | None  # None for a user with no data
+    status: SubjectStatus
+    masked: Masked | None
+    tests: Sequence[filters.Test]
+    traits: Traits
+    decision: Decision
+    # Whether an officer may also see what a restriction or a withdrawal hides.
+    oversees: bool
+
+    @property
+    def user_visibility(self) -> Visibility | None:
+        """None if this read may see nothing of the user's."""
+        owner, routed = self.owner, self.decision.core in ("user", "both")
+        usable = owner and owner.subject and routed and not self.status.frozen
+        return self.visibility(owner) if owner and usable else None
+
+    def visibility(self, owner: Owner) -> Visibility:
+        status = self.status if owner.subject else SubjectStatus()
+        path = self.request.path if isinstance(self.request, Listing | Recall) else None
+        now, under = self.service.clock().timestamp(), owner.path(path)[-1] if path else None
+        return Visibility(self.caller, owner, status, now, self.tests, under=under)
+
+    def open(self, ids: Sequence[str], *others: Owner) -> dict[str, Record[Body]]:
+        """The current records, in order. A view may be a moment old, so access is checked again."""
+        owners = [*filter(None, [self.owner]), *others]
+        found = records.fetch(self.service.store, ids, owners) if ids else {}
+        now = self.service.clock().timestamp()
+        live = (found[memory] for memory in ids if memory in found)
+        return {r.id: r for r in live if not r.row.has_lapsed(now) and is_reader(self.caller, r)}
+
+    def values(self, contents: Iterable[Masked]) -> dict[int, VaultValue] | None:
+        """What reveals these, if this read reveals."""
+        owner = self.owner if self.request.reveal else None
+        return self.service.vaults.values_in(owner, contents) if owner else None
+
+    def shown(self, found: Iterable[Record[Body]]) -> list[Memory]:
+        found = list(found)
+        values = self.values(record.masked for record in found)
+        return [record.shown(values) for record in found]
+
+    def record(
+        self, action: Action, found: Iterable[Record[Body]], memory: str | None = None
+    ) -> None:
+        """Commit the read's entry. No result may leave before this returns."""
+        found = list(found)
+        self.service.record(lambda commit: self.log(commit, action, found, memory=memory))
+
+    def log(
+        self,
+        commit: Commit,
+        action: Action,
+        found: Sequence[Record[Body]],
+        *,
+        ids: list[str] | None = None,
+        memory: str | None = None,
+    ) -> None:
+        """Raises `Stale` if anything has changed. With `ids`, the caller has checked the others."""
+        commit.require_current(found)
+        commit.require_in_force(self.caller, self.decision)
+        if self.owner:
+            now = commit.status(self.owner)
+            now = lookup.as_seen_by(self.caller, now) if self.oversees else now
+            if (now.frozen, now.withdrawn) != (self.status.frozen, self.status.withdrawn):
+                raise Stale
+            if now.withdrawn:
+                commit.require_consent(self.owner, self.request.purpose)
+        body = {
+            "outcome": "restricted" if self.status.frozen else "served",
+            "operation": action,
+            "purpose": self.request.purpose,
+            "returned": [record.id for record in found] if ids is None else ids,
+            "facts": stored_traits(self.traits),
+        }
+        action = Action.REVEAL if self.request.reveal else action
+        core, rule = self.decision.core, self.decision.rule
+        commit.log(self.caller, action, body, self.owner, core=core, memory=memory, rule=rule)
+
+
+def is_reader(caller: Caller, record: Record[Body]) -> bool:
+    return caller.is_among(record.body.readers) and caller.is_among(record.body.rule_readers)
+
+
+def begin(service: Service, caller: Caller, request: Listing | Recall) -> Reading:
+    """Authorize, guard and route a list or a recall. Raises `Refusal` or `Invalid`."""
+    user = scope.concerns_user(caller, request.user_id)
+    scope.require_reader(caller, request, user=user)
+    owner = scope.find_owner(service, caller, request.user_id)
+    content = content_of(request) if isinstance(request, Recall) or request.filters else None
+    return _begin(service, caller, request, owner, content, user, isinstance(request, Listing))
+
+
+def begin_user_read(
+    service: Service, caller: Caller, request: UserRead, text: str | None = None
+) -> Reading:
+    """The same for a user's records. `text` is any wording of the caller's that it goes by."""
+    scope.require_user(caller, request.user_id)
+    scope.require_reader(caller, request, user=True)
+    owner, content = scope.find_owner(service, caller, request.user_id), text and Content(text)
+    # These reads feed an agent, so being an officer as well does not lift a restriction.
+    return _begin(service, caller, request, owner, content or None, True, not caller.has("agent"))
+
+
+def _begin(
+    service: Service,
+    caller: Caller,
+    request: Read,
+    owner: Owner | None,
+    content: Content | None,
+    user: bool,
+    oversees: bool,
+) -> Reading:
+    rules, masked, tests = service.rules, None, []
+    screening.check_labels(rules, request)
+    if content:
+        masked = service.vaults.mask(rules.guard, rules.scan([content])[0], owner)
+        if isinstance(request, Listing | Recall):
+            tests = filters.compile_filters(request.filters, masked.metadata)
+    traits = screening.read_traits(caller, masked, request, user=user)
+    decision = screening.decide(rules, traits, masked, owner)
+    subject = owner.subject if owner else None
+    status = service.store.ledger.query(statuses.read, subject) if subject else SubjectStatus()
+    if status.erased:
+        raise Stale
+    status = lookup.as_seen_by(caller, status) if oversees else status
+    return Reading(
+        service, caller, request, owner, status, masked, tests, traits, decision, oversees
+    )
+
+
+def content_of(request: Listing | Recall) -> Content:
+    query = request.query if isinstance(request, Recall) else ""
+    return Content(query, metadata=filters.for_guard(request.filters))
+
+
+def note_use(commit: Commit, record: Record[Body], score: float = 0) -> None:
+    """Put off the end of a memory that fades, or of state that would lie idle."""
+    if record.body.lasts_by_use:
+        # Never an earlier time, or one read under a slow clock would end it.
+        now = max(commit.now.timestamp(), record.row.used_at or 0)
+        relevance = record.row.relevance + score
+        end = record.body.end(now, relevance)
+        catalogue.note_use(commit.connection, record.id, now, relevance, end)
+
+
+@handles(routes.LIST)
+def list_memories(service: Service, caller: Caller, listing: Listing) -> Page[Memory]:
+    """A page of memories, oldest first.
+
+    Raises what `begin` does.
+    """
+    reading = begin(service, caller, listing)
+    owner, ids, cursor = reading.owner, [], None
+    if owner and not reading.status.frozen and reading.decision.core in (owner.core, "both"):
+        with service.views.current(owner) as view:
+            infos = view.ordered()
+            start = bisect_right(infos, int(listing.cursor or -1), key=lambda info: info.order)
+            rest = (infos[n] for n in range(start, len(infos)))
+            shown = filter(reading.visibility(owner).shows, rest)
+            page, cursor = cut_page(shown, listing.limit, lambda info: info.order)
+            ids = [info.id for info in page]
+    found = reading.open(ids).values()
+    items = reading.shown(found)
+    reading.record(Action.LIST, found)
+    return Page[Memory](items=items, next=cursor)
+
+
+@handles(routes.GET)
+def get(service: Service, caller: Caller, request: Get) -> Memory:
+    """One memory or record, by its id.
+
+    Raises what `lookup.find` and `begin` do.
+    """
+    scope.require_reader(caller, request, user=False)
+    record = lookup.find(service, caller, request.id)
+    owner = record.owner
+    reading = _begin(service, caller, request, owner, None, owner.subject is not None, True)
+    if reading.decision.core not in (owner.core, "both"):
+        raise lookup.unknown(owner, request.id)
+    if reading.status.frozen or reading.status.has_withdrawn(owner, record.body.purpose):
+        raise Stale
+    (memory,) = reading.shown([record])
+    reading.record(Action.GET, [record], request.id)
+    return memory

@@ -1,0 +1,211 @@
+"""Recall: search the cores that the table chose, merge, and log before answering."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from twincore import metrics
+from twincore.engine import filters, ranking
+from twincore.engine.indexer import Indexer, scope_of
+from twincore.engine.service import Service
+from twincore.engine.views import Visibility
+from twincore.operations.handlers import handles
+from twincore.operations.memory import read, superseded
+from twincore.operations.memory.read import Reading
+from twincore.schemas import routes
+from twincore.schemas.actions import Action
+from twincore.schemas.kinds import Body
+from twincore.schemas.memories import Hit, Memory, Recall, Recalled
+from twincore.storage.caller import Caller
+from twincore.storage.commit import Commit
+from twincore.storage.cores.contract import CoreError
+from twincore.storage.records import Record
+
+_log = logging.getLogger(__name__)
+# Decay reorders results, so under it more candidates are ranked than are returned.
+_DECAY_CANDIDATES = 50
+# Recall has no cut-off. Only a result with this share of the best score counts as used.
+_USED = 0.7
+_CATCH_UP_SECONDS = 1
+# However faded, a memory keeps this share of its score, so a strong match still surfaces.
+_FLOOR = 0.5
+
+_Found = tuple[list[ranking.Ranked], list[superseded.Outdated], bool]
+
+
+@dataclass(frozen=True)
+class _Result:
+    record: Record[Body]
+    score: float
+    signals: dict[str, float]
+
+
+@handles(routes.RECALL)
+def recall(service: Service, caller: Caller, request: Recall) -> Recalled:
+    """The memories that best answer a query, best first.
+
+    Raises what `read.begin` does. A core that is down or late raises nothing: it is `degraded`.
+    """
+    # 1. Authorize, guard and route.
+    reading = read.begin(service, caller, request)
+    visibilities, crossing = _visibilities(reading)
+
+    # 2. Search the cores that the rule names.
+    with metrics.STAGE.labels("search").time():
+        ranked, outdated, degraded = _search(reading, visibilities, request.limit)
+
+    # 3. Open the best from the ledger, and order them by decay and by what is still true.
+    ids = [*(one.memory for one in ranked), *(one.successor for one in outdated)]
+    found = reading.open(ids, service.store.keys.tenant(caller.tenant))
+    results = _weigh(service, ranked, found)
+    if outdated and reading.masked:
+        results = _current_first(results, outdated, found, reading.masked.text)
+    results = results[: request.limit]
+    records = [result.record for result in results]
+    shown = zip(reading.shown(records), results, strict=True)
+    items = [_hit(memory, result, explain=request.explain) for memory, result in shown]
+
+    # 4. Log the read, before any result leaves.
+    def work(commit: Commit) -> None:
+        reading.log(commit, Action.RECALL, records)
+        if crossing:
+            rule = reading.decision.rule
+            commit.log(caller, Action.JOIN, crossing, reading.owner, core="both", rule=rule)
+        for result in results:
+            if result.score >= _USED * results[0].score:
+                read.note_use(commit, result.record, result.score)
+
+    service.record(work)
+    return Recalled(items=items, rule=reading.decision.rule or "", degraded=degraded)
+
+
+def _visibilities(reading: Reading) -> tuple[list[Visibility], dict[str, Any] | None]:
+    """What to search, and what to log if a value crosses from the user core."""
+    core, join = reading.decision.core, reading.decision.join
+    visibilities = [visibility] if (visibility := reading.user_visibility) else []
+    if core == "user":
+        return visibilities, None
+    system = reading.visibility(reading.service.store.keys.tenant(reading.caller.tenant))
+    if join is None:
+        return [*visibilities, system], None
+    if not visibilities:
+        return [], None
+    unfiltered = replace(visibilities[0], tests=())
+    with reading.service.views.current(unfiltered.owner) as view:
+        infos = (info for info in view.infos.values() if info.metadata.get(join.field) is not None)
+        latest = max(
+            filter(unfiltered.shows, infos), key=lambda c: (c.occurred_at, c.order), default=None
+        )
+    if latest is None:
+        return visibilities, None
+    test = filters.equal_to(join.field, latest.metadata[join.field])
+    joined = replace(system, tests=(*system.tests, test), kind=join.kind)
+    return [*visibilities, joined], {"field": join.field, "kind": join.kind, "from": latest.id}
+
+
+def _search(reading: Reading, visibilities: list[Visibility], limit: int) -> _Found:
+    """Every core's best, and whether one was down, behind or late."""
+    service = reading.service
+    if not visibilities or reading.masked is None:
+        return [], [], False
+    index = service.index
+    question = ranking.ask(index.encoder, reading.masked, service.clock())
+    deadline = time.monotonic() + service.settings.recall_deadline_seconds
+    indexers = [index.indexers[visibility.owner.core] for visibility in visibilities]
+    searches = [
+        service.searchers[indexer.name].submit(_rank, service, indexer, visibility, question, limit)
+        for indexer, visibility in zip(indexers, visibilities, strict=True)
+    ]
+    ranked, outdated, degraded = [], [], False
+    for indexer, search in zip(indexers, searches, strict=True):
+        try:
+            found, superseded, whole = search.result(max(0, deadline - time.monotonic()))
+            ranked += found
+            outdated += superseded
+            degraded |= not whole
+        except (CoreError, TimeoutError) as error:
+            search.cancel()
+            _log.warning("The %s core gave no answer: %s", indexer.name, type(error).__name__)
+            degraded = True
+    return ranked, outdated, degraded
+
+
+def _rank(
+    service: Service,
+    indexer: Indexer,
+    visibility: Visibility,
+    question: ranking.Question,
+    limit: int,
+) -> _Found:
+    """One owner's best, and whether the core held all that it should."""
+    with service.views.current(visibility.owner) as view:
+        if not view.infos:
+            return [], [], True
+        whole = not indexer.behind or indexer.try_catch_up(_CATCH_UP_SECONDS)
+        hidden = view.hidden(visibility)
+        repeats = view.thin_copies(hidden, question.periods)
+        wanted = limit + (_DECAY_CANDIDATES if view.decaying else 0)
+        ranked = ranking.rank(
+            indexer.core,
+            scope_of(visibility.owner),
+            view.corpus,
+            question,
+            limit=wanted + min(repeats, 2 * wanted),
+            hidden=hidden,
+        )
+        distinct: dict[bytes, ranking.Ranked] = {}
+        for one in ranked:
+            distinct.setdefault(view.infos[one.memory].likeness, one)
+        best = list(distinct.values())[:wanted]
+        # A question about another time wants what was true then.
+        past = question.periods and all(period.end <= visibility.now for period in question.periods)
+        ids = [] if past else [one.memory for one in best]
+        return best, superseded.outdated(view, visibility, ids), whole
+
+
+def _weight(record: Record[Body], now: float) -> float:
+    """What decay multiplies a memory's score by."""
+    if (half_life := record.body.half_life(record.row.relevance)) is None:
+        return 1.0
+    idle = max(0.0, now - (record.row.used_at or now))
+    return float(_FLOOR + (1 - _FLOOR) * 2 ** (-idle / half_life))
+
+
+def _weigh(
+    service: Service, ranked: list[ranking.Ranked], found: dict[str, Record[Body]]
+) -> list[_Result]:
+    now, results = service.clock().timestamp(), []
+    for one in ranked:
+        if record := found.get(one.memory):
+            weight = _weight(record, now)
+            signals = {**one.signals, **({"decay": weight} if record.body.decay else {})}
+            results.append(_Result(record, one.score * weight, signals))
+    return sorted(results, key=lambda result: -result.score)
+
+
+def _current_first(
+    results: list[_Result],
+    outdated: list[superseded.Outdated],
+    found: dict[str, Record[Body]],
+    query: str,
+) -> list[_Result]:
+    """Lift the source of a current fact to just above the best source of one that it closed."""
+    by_id = {result.record.id: result for result in results}
+    for one in outdated:
+        old, new = by_id.get(one.memory), by_id.get(one.successor)
+        if not old or one.successor not in found or (new and new.score > old.score):
+            continue
+        if one.matters_to(query, old.record.masked.text):
+            signals = {**old.signals, "current": 0.0}
+            score = math.nextafter(old.score, 1)
+            by_id[one.successor] = _Result(found[one.successor], score, signals)
+    return sorted(by_id.values(), key=lambda result: -result.score)
+
+
+def _hit(memory: Memory, result: _Result, *, explain: bool) -> Hit:
+    cited = memory.metadata.get("source")
+    source = memory.source or (cited if isinstance(cited, str) else None)
+    fields = {**vars(memory), "source": source}
+    return Hit(**fields, score=result.score, explain=result.signals if explain else None)

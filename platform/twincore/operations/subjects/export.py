@@ -1,0 +1,135 @@
+"""Everything held about one user, revealed. It is made when fetched and never stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from twincore.engine.service import Service
+from twincore.engine.views import Visibility
+from twincore.operations.facts import facts, scenes
+from twincore.operations.subjects import details, holds
+from twincore.schemas.actions import Action, Does
+from twincore.schemas.memories import Memory
+from twincore.schemas.stored import Compliance, Operation
+from twincore.storage.caller import Caller
+from twincore.storage.database import Connection
+from twincore.storage.owner import Owner
+from twincore.storage.records import Record, open_version
+from twincore.storage.store import Store
+from twincore.storage.tables import actors, catalogue, register
+from twincore.storage.tables.statuses import SubjectStatus
+from twincore_audit import Entry
+from twincore_guard import VaultValue
+
+FORMAT = "twincore-export-1"
+_VERSIONED = {"version", "text", "speaker", "source", "metadata"}
+# For each memory, the semantic and the compliance entry of each version, oldest first.
+_Histories = Mapping[str | None, list[Entry]]
+
+
+def make(service: Service, caller: Caller, owner: Owner, request: register.Row) -> dict[str, Any]:
+    store, names = service.store, actors.Names(service.store)
+    histories, shown, held = defaultdict(list), {}, {}
+    # With purges paused, no vault value goes between reading a memory and revealing it.
+    with service.purging, store.ledger.snapshot() as connection:
+        summary = holds.summarize(store, connection, owner)
+        rows, values = catalogue.live(connection, owner.id), service.vaults.values(owner)
+        for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.STORES)):
+            if entry.header.log != "operation":
+                histories[entry.header.memory].append(entry)
+        for row in rows:
+            shown[row.id], held[row.id] = _memory(row, owner, histories[row.id], values, names)
+        reads = list(_reads(store, connection, owner, histories, names))
+        asked = register.of_subject(connection, owner.id)
+    body = {"outcome": "served", "purpose": request.type, "returned": list(held)}
+    service.record(lambda c: c.log(caller, Action.EXPORT, body, owner, core="user", ref=request.id))
+
+    memories = [held[row.id] for row in rows if row.kind is None]
+    purposes = {memory.purpose for memory in shown.values()} | {read["purpose"] for read in reads}
+    untold = {"subject", "receipt", "export"}
+    document = {
+        "format": FORMAT,
+        "user_id": details.of(owner, request).user_id,
+        "exported_at": service.clock(),
+        "count": len(memories),
+        "memories": memories,
+        "records": [held[row.id] for row in rows if row.kind],
+        **_derived(service, caller, owner, shown),
+        "purposes": sorted(filter(None, purposes)),
+        "reads": sorted(reads, key=lambda read: read["time"]),
+        "restricted": summary.restricted,
+        "withdrawn_purposes": summary.withdrawn_purposes,
+        "requests": [details.describe(store, row).model_dump(exclude=untold) for row in asked],
+    }
+    return dict(to_jsonable_python(document))
+
+
+def _derived(
+    service: Service, caller: Caller, owner: Owner, held: Mapping[str, Memory]
+) -> dict[str, Any]:
+    """The facts, scenes and profile that the exported records make."""
+    everything = Visibility(caller, owner, SubjectStatus(), service.clock().timestamp())
+    with service.views.current(owner) as view:
+        spans = [s for s in view.facts(everything, view.statements.by_topic) if s.first.id in held]
+        stretches = scenes.every(view, everything, view.turns)
+        stated = scenes.facts_by_source(view, everything, view.infos)
+    scene_of = {info.id: infos[0].id for infos in stretches for info in infos}
+    known = {s.first.id: facts.fact_of(s, held[s.first.id], scene_of) for s in spans}
+    told = ([held[info.id] for info in infos if info.id in held] for infos in stretches)
+    true = [known[span.first.id] for span in facts.current(everything.now, spans)]
+    return {
+        "facts": list(known.values()),
+        "scenes": [scenes.scene_of(turns, stated) for turns in told if turns],
+        "profile": facts.profile_of(true).text,
+    }
+
+
+def _memory(
+    row: catalogue.Row,
+    owner: Owner,
+    history: list[Entry],
+    values: Mapping[int, VaultValue],
+    names: actors.Names,
+) -> tuple[Memory, dict[str, Any]]:
+    """Its current version, and all that the export says of it."""
+    *earlier, now = (Record(row, owner, *open_version(e, owner.seal_key)) for e in history[::2])
+    compliance, shown = Compliance.load(history[-1].body(owner.seal_key)), now.shown(values)
+    return shown, {
+        **vars(shown),
+        **now.body.exported(),
+        **now.body.unsealed(owner.open),
+        "occurred_at": now.body.occurred_at,
+        "created_at": now.body.created_at,
+        "intent": now.body.intent,
+        # Only a keyed hash of the caller's session id is kept. It still groups the same turns.
+        "session_id": now.body.session,
+        "written_by": names[history[0].header.actor],
+        "rule": history[-1].header.rule,
+        "legal_basis": compliance.legal_basis,
+        "retention_days": compliance.retention_days,
+        "special_categories": compliance.special_categories,
+        "earlier_versions": [
+            one.shown(values).model_dump(include=_VERSIONED) | one.body.unsealed(owner.open)
+            for one in earlier
+        ],
+    }
+
+
+def _reads(
+    store: Store, connection: Connection, owner: Owner, histories: _Histories, names: actors.Names
+) -> Iterator[dict[str, Any]]:
+    def read(entry: Entry, purpose: str | None, memories: list[str]) -> dict[str, Any]:
+        header = entry.header
+        who = {"time": header.time, "by": names[header.actor], "action": header.action}
+        return {**who, "purpose": purpose, "memories": memories}
+
+    for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.READS)):
+        body = Operation.load(entry.body(owner.seal_key))
+        yield read(entry, body.purpose, body.returned)
+    # An officer who is shown entries reads memories too. That is logged under the tenant.
+    theirs = {e.header.index: m for m, entries in histories.items() if m for e in entries}
+    for entry in store.entries(connection, tenant=owner.tenant, action=Action.AUDIT):
+        if shown := {theirs[n] for n in store.tenant_body(entry, Operation).entries if n in theirs}:
+            yield read(entry, None, sorted(shown))

@@ -1,0 +1,103 @@
+"""Legal holds, under which an erasure or an expiry waits, and the summary that lists them."""
+
+from twincore.engine.service import Service
+from twincore.errors import NotFound
+from twincore.operations.handlers import handles
+from twincore.operations.memory import screening
+from twincore.operations.subjects import details, erasure
+from twincore.schemas import routes
+from twincore.schemas.actions import Action
+from twincore.schemas.fields import ById
+from twincore.schemas.stored import Stored
+from twincore.schemas.subjects import Hold, NewHold, SubjectSummary, User
+from twincore.storage.caller import Caller
+from twincore.storage.choices import HoldChange
+from twincore.storage.commit import Commit
+from twincore.storage.database import Connection
+from twincore.storage.owner import Owner, new_id
+from twincore.storage.records import Stale
+from twincore.storage.store import Store
+from twincore.storage.tables import catalogue, holds, register, statuses
+
+
+class _Placing(Stored):
+    reason: str | None
+
+
+def _known_subject(store: Store, caller: Caller, user_id: str) -> Owner:
+    if (owner := store.keys.find_subject(caller.tenant, user_id)) is None:
+        raise NotFound("No data is stored for this user id.", code="unknown_user")
+    return owner
+
+
+@handles(routes.HOLD)
+def place(service: Service, caller: Caller, new: NewHold) -> Hold:
+    """Place a legal hold.
+
+    Raises `NotFound` for a user with no data.
+    """
+    owner = _known_subject(service.store, caller, new.user_id)
+    reason = screening.mask_note(service, new.reason, owner)
+    return service.record(lambda commit: add(commit, caller, owner, new_id(), reason))
+
+
+def add(commit: Commit, caller: Caller, owner: Owner, hold: str, reason: str | None) -> Hold:
+    entry = commit.log(caller, Action.HOLD_PLACE, _Placing(reason=reason).dump(), owner, ref=hold)
+    holds.add(commit.connection, holds.Row(hold, owner.tenant, owner.id, entry))
+    commit.note(HoldChange(subject=owner.id, id=hold, on=True))
+    return Hold(id=hold, subject=owner.id, placed_at=commit.now, reason=reason)
+
+
+@handles(routes.RELEASE)
+def release(service: Service, caller: Caller, hold: ById) -> None:
+    """Release a hold, and carry out any erasure that waited only for it.
+
+    Raises `NotFound`, and what `erasure.erase` does.
+    """
+
+    def set_free(commit: Commit) -> list[register.Row]:
+        if (row := holds.find(commit.connection, hold.id)) is None or row.tenant != caller.tenant:
+            raise NotFound("No hold has this id.")
+        lift(commit, caller, row.subject, hold.id)
+        return erasure.waiting(commit, row.subject)
+
+    erasure.erase(service, caller, set_free)
+    service.work_is_owed.set()
+
+
+def lift(commit: Commit, caller: Caller, subject: str, hold: str) -> None:
+    commit.log_header(caller, Action.HOLD_RELEASE, subject, hold)
+    holds.drop(commit.connection, hold)
+    commit.note(HoldChange(subject=subject, id=hold, on=False))
+
+
+@handles(routes.SUBJECT)
+def find(service: Service, caller: Caller, user: User) -> SubjectSummary:
+    """Where one user stands: their memories, choices and holds.
+
+    Raises `NotFound` for a user with no data.
+    """
+    owner = _known_subject(service.store, caller, user.user_id)
+    with service.store.ledger.snapshot() as connection:
+        return summarize(service.store, connection, owner)
+
+
+def summarize(store: Store, connection: Connection, owner: Owner) -> SubjectSummary:
+    if (status := statuses.read(connection, owner.id)).erased:
+        raise Stale
+    purposes = {details.of(owner, row).purpose for row in register.of_subject(connection, owner.id)}
+    names = {owner.hash("purpose", purpose): purpose for purpose in purposes if purpose}
+    rows, held = holds.of_subject(connection, owner.id), []
+    for row, entry in zip(
+        rows, store.chain.entries(connection, [r.entry for r in rows]), strict=True
+    ):
+        reason = _Placing.load(entry.body(owner.seal_key)).reason
+        held.append(Hold(id=row.id, subject=owner.id, placed_at=entry.header.time, reason=reason))
+    return SubjectSummary(
+        subject=owner.id,
+        memories=catalogue.count_live(connection, owner.id),
+        restricted=status.frozen,
+        # A withdrawal that a restore took from the journal is known by its hash alone.
+        withdrawn_purposes=sorted(names.get(hashed, "(unnamed)") for hashed in status.withdrawn),
+        holds=held,
+    )

@@ -1,0 +1,78 @@
+"""The choices that the journal records, which a restore must not undo."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from twincore.schemas.stored import Stored
+from twincore.storage.tables import api_keys
+
+
+class _Choice(Stored):
+    # The journal sets these three. Its lines begin with the first two.
+    epoch: str = ""
+    number: int = 0
+    time: float = 0
+
+
+class Erasure(_Choice):
+    """Enough of a request to make it again in a backup that predates it."""
+
+    kind: Literal["erasure"] = "erasure"
+    subject: str
+    id: str
+    state: Literal["erased", "held", "refused"]
+    tenant: str
+    received_at: float
+    due_at: float
+    block: str | None = None
+
+
+class StatusChange(_Choice):
+    kind: Literal["standing"] = "standing"
+    subject: str
+    restricted: bool
+    withdrawn: list[str]
+
+
+class HoldChange(_Choice):
+    kind: Literal["hold"] = "hold"
+    subject: str
+    id: str
+    on: bool
+
+
+class Deletion(_Choice):
+    kind: Literal["delete"] = "delete"
+    subject: str | None
+    id: str
+
+
+class KeyChange(_Choice):
+    kind: Literal["key"] = "key"
+    subject: None = None
+    id: str
+    state: api_keys.State
+
+
+class BlocklistChange(_Choice):
+    kind: Literal["block"] = "block"
+    subject: None = None
+    id: str
+    on: bool
+
+
+Choice = Annotated[
+    Erasure | StatusChange | HoldChange | Deletion | KeyChange | BlocklistChange,
+    Field(discriminator="kind"),
+]
+
+
+def topic(choice: Choice) -> tuple[str, str]:
+    """A later choice on the same topic replaces an earlier one."""
+    return choice.kind, choice.subject if isinstance(choice, StatusChange) else choice.id
+
+
+def is_final(choice: Choice | None) -> bool:
+    """An erasure and a revocation are for good, whatever a copy of the deployment did later."""
+    return isinstance(choice, Erasure | KeyChange) and choice.state in ("erased", "revoked")

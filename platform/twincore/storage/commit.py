@@ -1,0 +1,235 @@
+"""One signed transaction of the ledger, and the checks that are made inside it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from twincore.schemas.actions import Action, Does
+from twincore.schemas.kinds import Body, RecordBody
+from twincore.schemas.stored import Compliance
+from twincore.storage.caller import Caller, forbid
+from twincore.storage.choices import Choice
+from twincore.storage.database import Connection
+from twincore.storage.owner import Owner
+from twincore.storage.records import Entries, Kind, Record, Stale
+from twincore.storage.store import Store
+from twincore.storage.tables import (
+    api_keys,
+    catalogue,
+    extractions,
+    idempotency,
+    purges,
+    statuses,
+    vault,
+)
+from twincore.storage.tables.statuses import SubjectStatus
+from twincore.storage.versions import _BY_THE_LEDGER, Placed, Routed, Version, stored_traits
+from twincore_audit import Draft
+from twincore_routing import Decision
+
+
+def _require_no_change(action: Action) -> None:
+    if action.does & Does.CHANGES:
+        raise TypeError("A memory changes only through `put` and `destroy`.")
+
+
+class Commit:
+    """`now` is the clock's time, `stamp` that of the entries, and `table` the digest in force."""
+
+    def __init__(
+        self, store: Store, connection: Connection, now: datetime, stamp: datetime, table: str
+    ) -> None:
+        self.store = store
+        self.connection = connection
+        self.now = now
+        self.table = table
+        self.has_choices = False
+        self.keeps_choices = True
+        self._appender = store.chain.appender(connection, stamp)
+        self._keys_checked: set[str] = set()
+        self._statuses: dict[str, SubjectStatus] = {}
+
+    def status(self, owner: Owner) -> SubjectStatus:
+        """Recheck a subject, so that nothing lands after its erasure."""
+        if owner.subject is None:
+            return SubjectStatus()
+        if owner.id not in self._statuses:
+            found = statuses.read(self.connection, owner.id)
+            # Until the ledger knows a subject, a sweep may take its key.
+            if found.erased or not (found.recorded or self.store.keys.subject(owner.id)):
+                raise Stale
+            if not found.recorded:
+                statuses.add(self.connection, owner.id, owner.tenant)
+            self._statuses[owner.id] = found
+        return self._statuses[owner.id]
+
+    def set_status(self, subject: str, status: SubjectStatus) -> None:
+        statuses.update(self.connection, subject, status)
+        self._statuses.pop(subject, None)
+
+    def require_in_force(self, caller: Caller, decision: Decision | None) -> None:
+        """No request outlasts the table that routed it, or the revocation of its key."""
+        if decision and decision.table != self.table:
+            raise Stale
+        if caller.key and caller.key not in self._keys_checked:
+            if api_keys.is_revoked(self.connection, caller.key):
+                raise Stale
+            self._keys_checked.add(caller.key)
+
+    def require_consent(self, owner: Owner, purpose: str | None) -> None:
+        if self.status(owner).has_withdrawn(owner, purpose):
+            raise forbid("The user has withdrawn consent for this purpose.", "no_consent", owner)
+
+    def require_current(self, seen: Collection[Record[Body]]) -> None:
+        now = catalogue.by_id(self.connection, [record.id for record in seen])
+        if any(one.id not in now or now[one.id].entry != one.row.entry for one in seen):
+            raise Stale
+
+    def log(
+        self,
+        caller: Caller,
+        action: Action,
+        body: Mapping[str, Any],
+        owner: Owner | None = None,
+        **header: str | None,
+    ) -> int:
+        """Append an operation entry, with its body sealed under `owner` or the caller's tenant."""
+        _require_no_change(action)
+        owner = owner or self.store.keys.tenant(caller.tenant)
+        return self._append("operation", caller, action, body, owner, **header)
+
+    def log_header(
+        self,
+        caller: Caller,
+        action: Action,
+        subject: str | None,
+        ref: str | None,
+        log: str = "operation",
+        core: str | None = None,
+    ) -> int:
+        """Append an entry with no body, as those about an erased subject must be."""
+        _require_no_change(action)
+        draft = Draft(log, action.value, caller.tenant, caller.actor, self.table, core, subject)
+        return self._appender.append(replace(draft, ref=ref))
+
+    def _append(
+        self,
+        log: str,
+        caller: Caller,
+        action: Action,
+        body: Mapping[str, Any],
+        owner: Owner,
+        **header: str | None,
+    ) -> int:
+        self.status(owner)
+        draft = Draft(log, action.value, owner.tenant, caller.actor, self.table)
+        rest: dict[str, Any] = {"subject": owner.subject, **header}
+        return self._appender.append(replace(draft, body=body, key=owner.seal_key, **rest))
+
+    def _log_change(
+        self,
+        caller: Caller,
+        action: Action,
+        bodies: Sequence[Mapping[str, Any]],
+        owner: Owner,
+        **header: str | None,
+    ) -> Entries:
+        logs = zip(Entries._fields, bodies, strict=True)
+        return Entries(*(self._append(log, caller, action, b, owner, **header) for log, b in logs))
+
+    def put(self, caller: Caller, version: Version[Kind]) -> Placed[Kind]:
+        """The only way to store a version: admit it, log its three entries, and catalogue it."""
+        if version.action is Action.SKIP:
+            raise TypeError("The table dropped this version, so it goes to `skip`.")
+        is_correction = self._admit(caller, version)
+        placement, masked, owner = version.placement, version.masked, version.owner
+        operation, body, compliance = version.bodies(self.now)
+        bodies = operation, {**masked.stored(), **body.dump()}, compliance.dump()
+        header = {"core": placement.core, "memory": version.id, "rule": placement.rule}
+        entries = self._log_change(caller, version.action, bodies, owner, **header)
+
+        before = version.previous.row if version.previous else None
+        row = catalogue.row_of(
+            version.id, owner.tenant, owner.id, placement.core, entries.operation
+        )
+        row = (before or row).stored(body, entries.semantic, self.now.timestamp())
+        if before:
+            catalogue.update(self.connection, row)
+            used = catalogue.values_used(self.connection, owner.id, row.id)
+            catalogue.add_uses(self.connection, row, masked.value_ids - used)
+        else:
+            cited = body.sources if isinstance(body, RecordBody) else ()
+            catalogue.add(self.connection, row, masked.value_ids, cited)
+        record = Record(row, owner, body, masked)
+        return Placed(_BY_THE_LEDGER, record, placement.rule, compliance, entries, is_correction)
+
+    def skip(self, caller: Caller, version: Version[Body]) -> int:
+        """Log that the table dropped a write as chatter."""
+        routed = version.placement
+        assert isinstance(routed, Routed)
+        self._admit(caller, version)
+        body = {"outcome": "chatter", "facts": stored_traits(routed.traits)}
+        return self.log(caller, Action.SKIP, body, version.owner, rule=routed.rule)
+
+    def _admit(self, caller: Caller, version: Version[Body]) -> bool:
+        """Recheck what may have changed since the guard ran. True for an officer's correction."""
+        owner, body, placement = version.owner, version.body, version.placement
+        self.require_in_force(caller, placement.decision if isinstance(placement, Routed) else None)
+        status, values = self.status(owner), version.masked.value_ids
+        if values and not self.store.keys.database.query(vault.has_all, owner.id, values):
+            raise Stale  # a sweep came between the masking and this commit
+        self.require_current([*version.sources, *filter(None, [version.previous])])
+        if isinstance(body, RecordBody) and body.alone and version.previous is None:
+            where = owner.id, body.kind, body.slot, self.now.timestamp()
+            if catalogue.in_slot(self.connection, *where, exact=True):
+                raise Stale
+        # A person's right to a correction outlasts their restriction and their consent.
+        is_inherited = isinstance(placement, Placed) and placement.is_correction
+        if is_inherited or (version.action is Action.UPDATE and caller.has("officer")):
+            return True
+        if status.frozen:
+            raise forbid("This user's data is restricted.", "restricted", owner)
+        self.require_consent(owner, body.purpose)
+        return False
+
+    def placed(self, record: Record[Kind], *, is_correction: bool = False) -> Placed[Kind]:
+        """How an earlier commit placed this record."""
+        entries = Entries.around(record.row.entry)
+        (entry,) = self.store.chain.entries(self.connection, [entries.compliance])
+        compliance = Compliance.load(entry.body(record.owner.seal_key))
+        return Placed(_BY_THE_LEDGER, record, entry.header.rule, compliance, entries, is_correction)
+
+    def destroy(
+        self, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], action: Action
+    ) -> None:
+        """Destroy every version's semantic body, and owe a purge of the vectors and the values."""
+        if not rows:
+            return
+        connection, chain, ids = self.connection, self.store.chain, [row.id for row in rows]
+        self.flush()
+        placed = [entry.header for entry in chain.entries(connection, [row.entry for row in rows])]
+        chain.destroy_memory_bodies(connection, ids)
+        state = catalogue.STATE_AFTER[action]
+        for row, by in zip(rows, placed, strict=True):
+            # No rule decides a removal. The entry cites the one that placed the memory.
+            compliance = {"verdict": state, "placed_by": {"rule": by.rule, "table": by.table}}
+            bodies = {"outcome": state}, {"versions_destroyed": row.version}, compliance
+            entries = self._log_change(
+                caller, action, bodies, owner, core=owner.core, memory=row.id
+            )
+            catalogue.update(connection, row.removed(state, entries.semantic))
+        catalogue.unlink(connection, owner.id, ids)
+        extractions.drop(connection, ids)
+        idempotency.forget_requests(connection, ids)
+        purges.owe(connection, purges.Row(owner.id, owner.tenant, entries.semantic))
+
+    def note(self, choice: Choice) -> None:
+        """Journal a choice that a restore must not undo."""
+        if self.keeps_choices:
+            self.store.journal.note(self.connection, replace(choice, time=self.now.timestamp()))
+            self.has_choices = True
+
+    def flush(self) -> None:
+        """Sign and insert the entries so far, so that this transaction can read them."""
+        self._appender.finish()

@@ -1,0 +1,1 @@
+"""The tables. Each has one module here that owns its SQL, and gives typed rows."""

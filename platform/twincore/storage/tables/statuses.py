@@ -1,0 +1,72 @@
+"""Each subject's status: erased, restricted, or with consent withdrawn for some purposes."""
+
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from twincore.storage.database import Connection
+from twincore.storage.owner import Owner
+from twincore.storage.tables.schema import standings
+
+_c = standings.c
+_BY_SUBJECT = sa.select(*_c["erased_entry", "restricted", "awaits_erasure", "withdrawn"]).where(
+    _c.subject == sa.bindparam("subject")
+)
+
+
+class SubjectStatus(NamedTuple):
+    recorded: bool = False  # whether the ledger knows the subject
+    erased_entry: int | None = None
+    restricted: bool = False
+    awaits_erasure: bool = False
+    withdrawn: frozenset[str] = frozenset()  # keyed hashes of purposes
+
+    @property
+    def erased(self) -> bool:
+        return self.erased_entry is not None
+
+    @property
+    def frozen(self) -> bool:
+        """Whether the data may only be kept."""
+        return self.restricted or self.awaits_erasure
+
+    def has_withdrawn(self, owner: Owner, purpose: str | None) -> bool:
+        return bool(purpose and self.withdrawn and owner.hash("purpose", purpose) in self.withdrawn)
+
+
+def read(connection: Connection, subject: str | None) -> SubjectStatus:
+    row = connection.execute(_BY_SUBJECT, {"subject": subject}).first() if subject else None
+    if row is None:
+        return SubjectStatus()
+    erased_entry, restricted, awaits_erasure, withdrawn = row
+    return SubjectStatus(True, erased_entry, restricted, awaits_erasure, frozenset(withdrawn))
+
+
+def unerased(connection: Connection) -> dict[str, str]:
+    """Each such subject's tenant."""
+    rows = connection.execute(sa.select(_c.subject, _c.tenant).where(_c.erased_entry.is_(None)))
+    return {row.subject: row.tenant for row in rows}
+
+
+def add(connection: Connection, subject: str, tenant: str) -> None:
+    new = {"restricted": False, "awaits_erasure": False, "withdrawn": []}
+    connection.execute(standings.insert(), {"subject": subject, "tenant": tenant, **new})
+
+
+def update(connection: Connection, subject: str, status: SubjectStatus) -> None:
+    values = {**status._asdict(), "withdrawn": sorted(status.withdrawn)}
+    del values["recorded"]
+    connection.execute(standings.update().where(_c.subject == subject), values)
+
+
+def is_erased(subject: sa.ColumnElement[str]) -> sa.Exists:
+    return sa.exists().where(_c.subject == subject, _c.erased_entry.is_not(None))
+
+
+def is_erased_or_restricted(subject: sa.ColumnElement[str]) -> sa.Exists:
+    return sa.exists().where(_c.subject == subject, _c.erased_entry.is_not(None) | _c.restricted)
+
+
+def is_erased_or_frozen(subject: sa.ColumnElement[str]) -> sa.Exists:
+    stopped = _c.erased_entry.is_not(None) | _c.restricted | _c.awaits_erasure
+    return sa.exists().where(_c.subject == subject, stopped)

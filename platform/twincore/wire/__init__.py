@@ -1,1 +1,0 @@
-"""The requests and answers that every door shares. Importing them loads no model or engine."""
