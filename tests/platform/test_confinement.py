@@ -80,3 +80,11 @@ def test_the_consoles_reads_need_a_role_but_spend_no_rate_and_log_nothing(site):
 def test_every_route_has_a_handler():
     declared = {route for route in vars(routes).values() if isinstance(route, routes.Route)}
     assert declared == set(dispatch.HANDLERS)
+
+
+def test_an_agent_cannot_delete_what_a_restriction_keeps(site, transport):
+    kept = site.memory.remember("I row", user_id=MIA).id
+    site.call(routes.NEW_REQUEST, type="restriction", user_id=MIA)
+    with refused("not_found"):
+        transport.call(routes.DELETE, {"id": kept}, Agent(MIA))
+    assert site.memory.get(kept).text == "I row"

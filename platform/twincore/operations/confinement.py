@@ -9,6 +9,7 @@ from twincore.schemas import routes
 from twincore.schemas.agents import Agent
 from twincore.schemas.routes import Route
 from twincore.storage.caller import Caller
+from twincore.storage.tables import statuses
 
 
 def confine(
@@ -34,6 +35,9 @@ def confine(
         # A deletion names no user, so the caller is bound to this one for the call.
         subject = service.store.keys.find_subject(caller.tenant, agent.user_id)
         if subject is None or caller.subject not in (None, subject.id):
+            raise NotFound("No memory has this id.")
+        # The operator is an officer, whom a restriction would not stop.
+        if service.store.ledger.query(statuses.read, subject.id).frozen:
             raise NotFound("No memory has this id.")
         caller = replace(caller, subject=subject.id)
     return caller

@@ -112,6 +112,7 @@ class RecordBody(Body):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        assert len(cls.kind) <= 16, "the catalogue's column holds 16 characters of a kind"
         KINDS[cls.kind] = cls
 
     def exported(self) -> dict[str, Any]:

@@ -184,8 +184,10 @@ class Commit:
             where = owner.id, body.kind, body.slot, self.now.timestamp()
             if catalogue.in_slot(self.connection, *where, exact=True):
                 raise Stale
-        # A person's right to a correction outlasts their restriction and their consent.
-        is_inherited = isinstance(placement, Placed) and placement.is_correction
+        # A person's right to a correction outlasts their restriction and their consent. So does
+        # the retraction of a fact that rested on what was corrected.
+        is_retraction = version.previous is not None and version.ttl_seconds == 0
+        is_inherited = isinstance(placement, Placed) and (placement.is_correction or is_retraction)
         if is_inherited or (version.action is Action.UPDATE and caller.has("officer")):
             return True
         if status.frozen:
@@ -193,12 +195,12 @@ class Commit:
         self.require_consent(owner, body.purpose)
         return False
 
-    def placed(self, record: Record[Kind], *, is_correction: bool = False) -> Placed[Kind]:
+    def placed(self, record: Record[Kind]) -> Placed[Kind]:
         """How an earlier commit placed this record."""
         entries = Entries.around(record.row.entry)
         (entry,) = self.store.chain.entries(self.connection, [entries.compliance])
         compliance = Compliance.load(entry.body(record.owner.seal_key))
-        return Placed(_BY_THE_LEDGER, record, entry.header.rule, compliance, entries, is_correction)
+        return Placed(_BY_THE_LEDGER, record, entry.header.rule, compliance, entries)
 
     def destroy(
         self, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], action: Action

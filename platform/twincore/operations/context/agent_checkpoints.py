@@ -32,7 +32,7 @@ def put(service: Service, caller: Caller, new: NewCheckpoints) -> None:
 
     Raises what `pipeline.store` does.
     """
-    owner, drafts = scope.record_writer(service, caller, new.user_id), []
+    owner, drafts = scope.record_writer(service, caller, new), []
     paths: list[list[str]] = []
     with edits.queued(service, owner.slot(KIND, new.items[0].path[:1])):
         for item in new.items:

@@ -34,7 +34,7 @@ def set_block(service: Service, caller: Caller, edit: BlockEdit) -> Block:
     Raises what `pipeline.store` does, `Invalid` if it would be too long, and `Conflict` if the user
     has too many or `replace` does not match once.
     """
-    owner, kind = scope.record_writer(service, caller, edit.user_id), BlockBody.kind
+    owner, kind = scope.record_writer(service, caller, edit), BlockBody.kind
     # All of a user's blocks share a queue, since they share a limit.
     with edits.queued(service, owner.id, "blocks"):
         previous = records.editable(service, caller, owner, BlockBody, [edit.name])

@@ -38,7 +38,7 @@ def set_state(service: Service, caller: Caller, change: StateChange) -> Snapshot
     Raises what `pipeline.store` does, and `Conflict` if it differs in purpose or readers from the
     state that it builds on.
     """
-    owner = scope.record_writer(service, caller, change.user_id)
+    owner = scope.record_writer(service, caller, change)
     with edits.queued(service, owner.slot(StateBody.kind, [change.session_id, change.task])):
         record = records.store(service, caller, _draft(service, caller, owner, change))
     return _snapshot_of(record, record.shown())

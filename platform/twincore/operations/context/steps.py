@@ -33,7 +33,7 @@ def offload(service: Service, caller: Caller, new: NewStep) -> Step:
 
     Raises what `pipeline.store` does, and `Invalid` if `replaces` is no step of this task.
     """
-    owner, previous = scope.record_writer(service, caller, new.user_id), None
+    owner, previous = scope.record_writer(service, caller, new), None
     slot, session = (
         owner.slot(StepBody.kind, [new.session_id, new.task]),
         owner.session(new.session_id),

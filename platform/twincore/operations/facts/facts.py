@@ -43,7 +43,7 @@ def add(service: Service, caller: Caller, new: NewFact) -> Fact:
 
     Raises what `pipeline.store` does, and `Invalid` for a source that is not this user's memory.
     """
-    owner = scope.record_writer(service, caller, new.user_id)
+    owner = scope.record_writer(service, caller, new)
     sources = [lookup.find(service, caller, memory) for memory in dict.fromkeys(new.sources)]
     if any(source.owner != owner or source.row.kind for source in sources):
         raise Invalid("sources: must be ids of what was remembered for this user")

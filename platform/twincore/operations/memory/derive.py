@@ -112,5 +112,6 @@ def _retract(commit: Commit, caller: Caller, source: Placed[Body], *, extracted_
         return
     # A hold forbids destroying them. They expire now, and go once it is released.
     for fact in facts:
-        placed = commit.placed(fact, is_correction=source.is_correction)
-        commit.put(caller, Version(placed, fact.masked, fact.body, fact, ttl_seconds=0))
+        commit.put(
+            caller, Version(commit.placed(fact), fact.masked, fact.body, fact, ttl_seconds=0)
+        )

@@ -106,7 +106,7 @@ def _route(caller: Caller, rules: Rulebook, draft: Draft[Kind], masked: Masked) 
 @contextmanager
 def _embedded(service: Service, versions: list[Version[Kind]]) -> Iterator[list[Version[Kind]]]:
     """Embed the memories among them, and keep the vectors at hand for the index."""
-    done = {version.id: version for version in versions}
+    done: dict[str, Version[Kind]] = {}
     with ExitStack() as stack:
         if wanted := [version for version in versions if version.action.does & Does.EMBEDS]:
             index = service.index
@@ -118,7 +118,7 @@ def _embedded(service: Service, versions: list[Version[Kind]]) -> Iterator[list[
                 )
                 body = replace(version.body, embedding=vectors.digest)
                 done[version.id] = replace(version, body=body)
-        yield list(done.values())
+        yield [done.get(version.id, version) for version in versions]
 
 
 def _record(

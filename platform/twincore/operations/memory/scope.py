@@ -2,6 +2,8 @@
 
 from twincore.engine.service import Service
 from twincore.errors import Invalid
+from twincore.operations.memory import screening
+from twincore.schemas.facts import UserWrite
 from twincore.schemas.memories import Read
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.owner import Owner
@@ -45,10 +47,12 @@ def writer(service: Service, caller: Caller, user_id: str | None) -> Owner:
     return owner
 
 
-def record_writer(service: Service, caller: Caller, user_id: str | None) -> Owner:
-    """The same for a record, which only a user can have."""
-    require_user(caller, user_id)
-    return writer(service, caller, user_id)
+def record_writer(service: Service, caller: Caller, request: UserWrite) -> Owner:
+    """The same for a record. Labels are checked now, since an edit may first log a read."""
+    require_user(caller, request.user_id)
+    owner = writer(service, caller, request.user_id)
+    screening.check_labels(service.rules, request)
+    return owner
 
 
 def require_writer(caller: Caller, *, user: bool, officers: bool = False) -> None:
