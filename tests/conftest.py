@@ -1,11 +1,18 @@
 import gc
 import os
+from collections import Counter
 
 import platformdirs
 import pytest
 
 # With the models' libraries imported, a full collection takes a quarter of a second.
 gc.set_threshold(50_000)
+
+
+def pytest_collection_modifyitems(items):
+    """Of tests that share an id, xdist would silently run only one."""
+    shared = [name for name, count in Counter(one.nodeid for one in items).items() if count > 1]
+    assert not shared, shared
 
 
 @pytest.fixture(autouse=True, scope="session")

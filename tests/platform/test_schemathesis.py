@@ -31,6 +31,8 @@ def site(deploy, tmp_path_factory):
         deployment.assert_sound()
 
 
+# Without a parameter, pytest 9.2 gives the tests of all operations one id.
+@pytest.mark.parametrize("scheme", ["Bearer"])
 @schema.parametrize()
 @settings(
     max_examples=EXAMPLES,
@@ -40,9 +42,9 @@ def site(deploy, tmp_path_factory):
     phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-def test_no_request_is_a_server_error(case, site):
+def test_no_request_is_a_server_error(case, site, scheme):
     answer = case.call(
-        site.url, headers={"Authorization": f"Bearer {site.every_role}"}, timeout=120
+        site.url, headers={"Authorization": f"{scheme} {site.every_role}"}, timeout=120
     )
     case.validate_response(answer, checks=[not_a_server_error])
     assert answer.status_code != 401
