@@ -13,9 +13,10 @@ from twincore.schemas import routes
 from twincore.schemas.agents import Agent
 
 MIA = "mia: 好"
+SOCKET = pytest.param("socket", marks=pytest.mark.embedded_only("it is in the data directory"))
 
 
-@pytest.fixture(params=["in process", "socket", "url"])
+@pytest.fixture(params=["in process", SOCKET, "url"])
 def transport(request, site):
     with ExitStack() as stack:
         if request.param == "in process":
