@@ -3,6 +3,7 @@
 from twincore.engine.service import Service
 from twincore.errors import Invalid
 from twincore.operations.memory import screening
+from twincore.schemas.agent_checkpoints import NewCheckpoints
 from twincore.schemas.facts import UserWrite
 from twincore.schemas.memories import Read
 from twincore.storage.caller import Caller, forbid
@@ -47,7 +48,7 @@ def writer(service: Service, caller: Caller, user_id: str | None) -> Owner:
     return owner
 
 
-def record_writer(service: Service, caller: Caller, request: UserWrite) -> Owner:
+def record_writer(service: Service, caller: Caller, request: UserWrite | NewCheckpoints) -> Owner:
     """The same for a record. Labels are checked now, since an edit may first log a read."""
     require_user(caller, request.user_id)
     owner = writer(service, caller, request.user_id)
