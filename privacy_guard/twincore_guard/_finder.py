@@ -1,9 +1,7 @@
 """Find what is personal in one string."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-
-from presidio_analyzer import EntityRecognizer
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from twincore_encoders import pause
 from twincore_guard._decoding import AMONG_TOKENS, HINT, NUMBER, decode, is_ruled_out, leaves_doubt
@@ -31,10 +29,12 @@ _MACHINE_ID = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 
+Recognizer = Callable[[str], Iterable[Span]]
+
 
 class Finder:
     def __init__(
-        self, model: NameModel, recognizers: Sequence[EntityRecognizer], actions: Mapping[str, str]
+        self, model: NameModel, recognizers: Sequence[Recognizer], actions: Mapping[str, str]
     ) -> None:
         self._model = model
         self._recognizers = recognizers
@@ -48,11 +48,7 @@ class Finder:
         return action == "refuse", action != "keep", span.score, span.end - span.start
 
     def patterns(self, text: str) -> list[Span]:
-        return [
-            Span(result.start, result.end, result.entity_type, result.score)
-            for recognizer in self._recognizers
-            for result in paced(recognizer.analyze(text, recognizer.supported_entities, None))  # type: ignore[arg-type]
-        ]
+        return [span for recognize in self._recognizers for span in paced(recognize(text))]
 
     def find(
         self, text: str, label: str = "", *, speaker: bool = False, key: bool = False

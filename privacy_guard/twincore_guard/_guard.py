@@ -16,6 +16,7 @@ from twincore_guard._book import TokenBook
 from twincore_guard._categories import CATEGORIES, categories
 from twincore_guard._content import LONGEST_LABEL, Content, Leaf, leaves, rewrite
 from twincore_guard._errors import GuardError
+from twincore_guard._finder import Finder
 from twincore_guard._identity import identity
 from twincore_guard._known import Known
 from twincore_guard._masked import BY_THE_GUARD, Masked
@@ -24,7 +25,7 @@ from twincore_guard._names import NameModel
 from twincore_guard._pacing import paced
 from twincore_guard._policy import MAX_TEXT_BYTES, Policy, actions_of, rules_of
 from twincore_guard._reading import AllowList, Reading
-from twincore_guard._rules import BUILT_IN
+from twincore_guard._rules import BUILT_IN, RuleSet
 from twincore_guard._spans import Found
 from twincore_guard._view import normalise
 
@@ -51,16 +52,16 @@ class Guard:
     def __init__(
         self, encoder: Encoder, policy: Policy | None = None, recognizers: Sequence[object] = ()
     ) -> None:
-        # Presidio takes seconds to import, which a program that only reads masked text can save.
-        from twincore_guard._finder import Finder
-        from twincore_guard._recognizers import RuleRecognizer, Supervised
-
         policy = policy or Policy()
         with _failing_closed():
-            added = [Supervised(recognizer) for recognizer in recognizers]
-            types = [kind for recognizer in added for kind in recognizer.supported_entities]
+            added = []
+            if recognizers:
+                from twincore_guard._recognizers import Supervised
+
+                added = [Supervised(recognizer) for recognizer in recognizers]
+            types = [kind for recognizer in added for kind in recognizer.types]
             self._actions = actions_of(policy, types)
-            rules = RuleRecognizer([*BUILT_IN, *rules_of(policy)])
+            rules = RuleSet([*BUILT_IN, *rules_of(policy)]).apply
             self._finder = Finder(NameModel(encoder), [rules, *added], self._actions)
             self._allowed = AllowList(policy.allow)
         # Names the code, the weights and the added recognizers. The policy has its table's digest.

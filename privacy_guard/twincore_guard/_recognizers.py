@@ -1,4 +1,4 @@
-"""The guard's Presidio recognizers, and the harness for an operator's own.
+"""The harness for Presidio's recognizers. Importing Presidio takes seconds, so import this late.
 
 They are called directly. Presidio's AnalyzerEngine scores context in quadratic time, and its
 PatternRecognizer skips a pattern that times out.
@@ -6,7 +6,6 @@ PatternRecognizer skips a pattern that times out.
 
 import copy
 import threading
-from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -15,30 +14,11 @@ from presidio_analyzer import EntityRecognizer, PatternRecognizer, RecognizerRes
 
 from twincore_encoders import pause
 from twincore_guard._errors import GuardError, PolicyError
-from twincore_guard._rules import Rule, RuleSet, allowance
+from twincore_guard._rules import allowance
+from twincore_guard._spans import Span
 
 
-class RuleRecognizer(EntityRecognizer):
-    """Patterns with their validators, in any language."""
-
-    def __init__(self, rules: Sequence[Rule]) -> None:
-        self._rules = RuleSet(rules)
-        super().__init__(sorted({rule.type for rule in rules}))
-
-    def load(self) -> None:
-        """Each pattern is compiled when a text first needs it."""
-
-    def analyze(
-        self, text: str, entities: list[str], nlp_artifacts: Any = None
-    ) -> list[RecognizerResult]:
-        return [
-            RecognizerResult(span.type, span.start, span.end, span.score)
-            for span in self._rules.apply(text)
-            if span.type in entities
-        ]
-
-
-class Supervised(EntityRecognizer):
+class Supervised:
     """An operator's recognizer, made to fail closed."""
 
     def __init__(self, inner: object) -> None:
@@ -46,20 +26,15 @@ class Supervised(EntityRecognizer):
             raise PolicyError("A recognizer must be a presidio_analyzer.EntityRecognizer.")
         self._inner = _with_strict_patterns(inner)
         self.label = f"{self._inner.name}-{inner.version}"
-        super().__init__(inner.supported_entities, self.label)
+        self.types: list[str] = list(inner.supported_entities)
 
-    def load(self) -> None:
-        """A recognizer loads itself when it is made."""
-
-    def analyze(
-        self, text: str, entities: list[str], nlp_artifacts: Any = None
-    ) -> list[RecognizerResult]:
+    def __call__(self, text: str) -> list[Span]:
         pause()
         answer: Future[list[RecognizerResult]] = Future()
 
         def run() -> None:
             try:
-                answer.set_result(list(self._inner.analyze(text, entities, nlp_artifacts) or ()))
+                answer.set_result(list(self._inner.analyze(text, self.types, None) or ()))
             except Exception as error:  # noqa: BLE001 - raised again in the caller's thread
                 answer.set_exception(error)
 
@@ -68,9 +43,10 @@ class Supervised(EntityRecognizer):
         results = answer.result(allowance(text))
         for result in results:
             inside = 0 <= result.start <= result.end <= len(text)
-            if result.entity_type not in entities or not inside:
+            if result.entity_type not in self.types or not inside:
                 raise GuardError(f"The recognizer {self.label} gave a type or range out of bounds.")
-        return [result for result in results if result.start < result.end and result.score > 0]
+        found = (Span(each.start, each.end, each.entity_type, each.score) for each in results)
+        return [span for span in found if span.start < span.end and span.score > 0]
 
 
 class _StrictPattern:
