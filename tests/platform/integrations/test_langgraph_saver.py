@@ -82,6 +82,22 @@ async def test_history_can_be_forked_from_the_configs_that_it_gives(site, user):
     assert (await one.aget_state(history[0].config)).values == history[0].values
 
 
+def test_a_subgraphs_state_is_read_and_changed_for_the_right_user(site, user):
+    one = graph(TwincoreSaver(site.memory))
+    for name in (user, f"{user}2"):
+        one.invoke({"notes": [name]}, thread(name))
+
+    def inner(name):
+        return next(t.state for t in one.get_state(thread(name), subgraphs=True).tasks if t.state)
+
+    signal = next(task.state for task in one.get_state(thread(user)).tasks if task.state)
+    assert inner(f"{user}2").values == {"notes": [f"{user}2"]}
+    assert one.get_state(signal).values == inner(user).values == {"notes": [user]}
+    one.update_state(signal, {"notes": ["b"]})
+    assert inner(user).values == {"notes": [user, "b"]}
+    assert inner(f"{user}2").values == {"notes": [f"{user}2"]}
+
+
 def test_checkpoints_are_logged_exported_and_erased_but_never_recalled(site, user):
     saver = TwincoreSaver(site.memory, user_id=user)
     graph(saver).invoke({"notes": [MIA]}, thread())

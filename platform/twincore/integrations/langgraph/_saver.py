@@ -31,6 +31,16 @@ _WRITE = "write"
 _PAGE = 50
 
 
+class _UsersThread(str):
+    """A thread's id that knows its user. LangGraph copies only this into a subgraph's config."""
+
+    user_id: str
+
+    def __str__(self) -> str:
+        """`update_state` passes the id through `str`, which would give a plain copy."""
+        return self
+
+
 class TwincoreSaver(BaseCheckpointSaver[int]):
     """A thread belongs to `user_id`, to the `user_id` in a run's config, or to a bound key's user.
 
@@ -170,7 +180,7 @@ class TwincoreSaver(BaseCheckpointSaver[int]):
         await asyncio.to_thread(self.delete_thread, thread_id)
 
     def _scope(self, config: RunnableConfig | None) -> dict[str, Any]:
-        named = _given(config).get("user_id")
+        named = _user_of(config)
         if None not in (named, self._user_id) and named != self._user_id:
             raise Invalid("user_id: the run's config names another user than this checkpointer's")
         return {"user_id": self._user_id if named is None else named, "purpose": self._purpose}
@@ -212,6 +222,13 @@ def _given(config: RunnableConfig | None) -> dict[str, Any]:
     return (config or {}).get("configurable", {})
 
 
+def _user_of(config: RunnableConfig | None) -> str | None:
+    given = _given(config)
+    named: str | None = given.get("user_id")
+    thread = given.get("thread_id")
+    return thread.user_id if named is None and isinstance(thread, _UsersThread) else named
+
+
 def _address(config: RunnableConfig) -> tuple[str, str, str | None]:
     given = config["configurable"]
     checkpoint = given.get("checkpoint_id") or None
@@ -223,6 +240,7 @@ def _config(
 ) -> RunnableConfig:
     """It names the user as `asked` did, since callers pass it back to replay or fork a run."""
     address = {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
-    if (user_id := _given(asked).get("user_id")) is not None:
-        address["user_id"] = user_id
+    if (user_id := _user_of(asked)) is not None:
+        address["thread_id"] = known = _UsersThread(thread)
+        address["user_id"] = known.user_id = user_id
     return {"configurable": address}
