@@ -1,5 +1,6 @@
 """mcp: the tools on stdio, for a desktop client."""
 
+import os
 from contextlib import closing
 from typing import Annotated
 
@@ -16,7 +17,10 @@ app = typer.Typer()
 @command(app)
 def mcp(
     session: Session,
-    user: Annotated[str, typer.Option(metavar="ID", help="Whose memory the model works with.")],
+    user: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Whose memory it is, unless TWINCORE_KEY is bound to one."),
+    ] = None,
     purpose: Annotated[str | None, typer.Option(help="The purpose of every call.")] = None,
     reveal: Annotated[
         bool, typer.Option("--reveal", help="Show the model real values. Needs --purpose.")
@@ -26,6 +30,8 @@ def mcp(
     from twincore.cli import mcp_stdio
     from twincore.interfaces.mcp import require_sdk
 
+    if user is None and not os.environ.get("TWINCORE_KEY"):
+        raise typer.BadParameter("is needed without TWINCORE_KEY", param_hint="--user")
     if reveal and purpose is None:
         raise typer.BadParameter("needs --purpose", param_hint="--reveal")
     settings = parse(UserRead, {"user_id": user, "purpose": purpose, "reveal": reveal})

@@ -132,6 +132,13 @@ def test_each_request_stands_alone_and_needs_a_live_key(site, url, user):
         assert web.post("/mcp", json=LIST, headers=ACCEPT).json()["code"] == "key_revoked"
 
 
+def test_a_page_of_another_origin_is_refused(site, url, user):
+    with http(url, site.key("agent", user_id=user)) as web:
+        for origin, status in ((url, 200), ("https://pages.example", 403), ("null", 403)):
+            answer = web.post("/mcp", json=LIST, headers=ACCEPT | {"Origin": origin})
+            assert answer.status_code == status
+
+
 def test_without_the_extra_both_doors_say_what_to_install(site, url, twincore, monkeypatch):
     monkeypatch.setattr(mcp, "find_spec", lambda name: None)
     with http(url, site.key("agent")) as web:

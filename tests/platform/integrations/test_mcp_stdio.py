@@ -54,6 +54,14 @@ async def test_it_uses_a_running_server_and_carries_on_when_that_stops(twincore)
         assert (await use(client, "recall", query="vegetarian"))["items"][0]["text"] == MIA
 
 
+@pytest.mark.anyio
+async def test_a_bound_key_and_a_servers_url_need_no_user(site, url, twincore, user):
+    twincore.env |= {"TWINCORE_URL": url, "TWINCORE_KEY": site.key("agent", user_id=user)}
+    async with desktop(twincore) as client:
+        written = await use(client, "remember", text=MIA)
+    assert site.texts(user) == [written["text"]]
+
+
 def test_it_stops_on_a_signal_with_stdin_still_open(twincore):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     command, env = [TWINCORE, "mcp", "--user", "u1"], {**os.environ, **twincore.env}

@@ -11,7 +11,7 @@ from fastapi import FastAPI, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from twincore.engine.service import Service
-from twincore.errors import Invalid, SetupError, TwincoreError
+from twincore.errors import Forbidden, Invalid, SetupError, TwincoreError
 from twincore.interfaces.api import payloads, problems
 from twincore.interfaces.api.threads import Threads
 from twincore.interfaces.mcp import require_sdk
@@ -71,6 +71,10 @@ class _Endpoint:
         await refusal(scope, receive, send)
 
     def _tool_context(self, request: Request) -> ToolContext:
+        # The specification asks for this, so that a web page cannot call a local server.
+        origin, host = request.headers.get("origin"), request.headers.get("host", "")
+        if origin is not None and origin.lower().partition("://")[2] != host.lower():
+            raise Forbidden("Origin: is not this server's.", code="foreign_origin")
         caller = self.identify(request)
         require_sdk()
         import_module("twincore.interfaces.mcp.server")  # slow, so not on the event loop
