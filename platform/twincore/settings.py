@@ -17,7 +17,11 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # Also read from the file that NAME_FILE names.
 Secret = Annotated[str, "secret"]
 
-_RULES = {"less_than_equal": "at most 1", "literal_error": "json or text"}
+_RULES = {
+    "less_than_equal": "at most 1",
+    "literal_error": "json or text",
+    "int_parsing": "a whole number above zero",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +62,11 @@ class Settings:
     llm_confidence: Annotated[Positive, Field(le=1)] = 0.7
     server: Server | None = None
     log_format: Literal["json", "text"] = "text"
+    llm_timeout_seconds: Positive = 60
+    upstream_url: Secret | None = field(default=None, repr=False)
+    upstream_key: Secret | None = field(default=None, repr=False)
+    upstream_timeout_seconds: Positive = 600
+    gateway_budget: Annotated[int, Field(gt=0)] = 1000
 
     @classmethod
     def load(cls, data: str | os.PathLike[str] | None = None) -> "Settings":

@@ -1,27 +1,41 @@
 """Extraction by an LLM, against a mock endpoint on loopback."""
 
 import json
+import ssl
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
+from pathlib import Path
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from support.deployment import refused
 
+from twincore.engine import tokens
+from twincore.operations.facts import llm as client
 from twincore.operations.facts.extraction import extract
 from twincore.operations.jobs import schedule
+from twincore.settings import Settings
 
 
 class Endpoint(BaseHTTPRequestHandler):
     def do_POST(self):
         mock = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        assert (self.path, self.headers["Authorization"]) == ("/v1/chat/completions", "Bearer k")
+        assert (self.path, self.headers["Authorization"]) == (mock.path, "Bearer k")
         mock.seen.append(json.loads(body["messages"][1]["content"]))
         mock.meanwhile()
         content = mock.content or f"```json\n{json.dumps({'facts': mock.facts})}\n```"
-        self.send_response(mock.status)
-        self.end_headers()
-        self.wfile.write(json.dumps({"choices": [{"message": {"content": content}}]}).encode())
+        with suppress(ConnectionError):
+            self.send_response(mock.status)
+            for header in mock.headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": {"content": content}}]}).encode())
 
     def log_message(self, *_):
         pass
@@ -29,8 +43,10 @@ class Endpoint(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def llm():
-    with HTTPServer(("127.0.0.1", 0), Endpoint) as mock:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as mock:
         vars(mock).update(seen=[], facts=[], content=None, status=200, meanwhile=lambda: None)
+        vars(mock).update(path="/v1/chat/completions", headers={})
+        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
         threading.Thread(target=mock.serve_forever, args=[0.01]).start()
         yield mock
         mock.shutdown()
@@ -38,11 +54,15 @@ def llm():
 
 @pytest.fixture
 def site(deploy, tmp_path, llm):
-    url = f"http://127.0.0.1:{llm.server_port}/v1"
-    settings = {"llm_url": url, "llm_model": "m", "llm_key": "k"}
-    with deploy(tmp_path, **settings) as deployment:
+    with deploy(tmp_path, llm_url=llm.url, llm_model="m", llm_key="k") as deployment:
         yield deployment
         llm.meanwhile = lambda: None
+
+
+def ask(url, **settings):
+    settings = Settings(Path(), llm_url=url, llm_model="m", llm_key="k", **settings)
+    found = client.ask(settings, [("user", "I am 34")])
+    return [(one.turn, one.value, one.confidence) for one in found]
 
 
 def fact(relation, value, turn=1, subject="user", confidence=0.9):
@@ -140,8 +160,110 @@ def test_an_outage_keeps_the_work_and_nonsense_gives_it_up(site, llm, caplog):
     for _ in range(3):
         site.clock.advance(hours=1)
         extract(site.service)
-    assert (len(llm.seen), owed(site)) == (3, 0)
+    assert (len(llm.seen), owed(site)) == (4, 0)
     assert "left out" in caplog.text and "asthma" not in caplog.text
+
+
+def test_a_400_for_a_bad_key_loses_nothing(site, llm):
+    say(site, "The asthma is back")
+    llm.status, llm.facts = 400, [fact("condition", "asthma")]
+    for _ in range(5):
+        with refused("llm_failed"):
+            extract(site.service)
+        site.clock.advance(hours=1)
+    llm.status = 200
+    extract(site.service)
+    assert [one.value for one in site.memory.facts(user_id="u")] == ["asthma"]
+
+
+def test_a_400_for_one_turn_loses_only_that_turn(site, llm):
+    for text in ("A filtered remark", "The asthma is back"):
+        say(site, text)
+
+    def filtering():
+        llm.status = 400 if "filtered" in json.dumps(llm.seen[-1]) else 200
+
+    llm.meanwhile, llm.facts = filtering, [fact("condition", "asthma")]
+    for _ in range(3):
+        extract(site.service)
+        site.clock.advance(hours=1)
+    assert [one.value for one in site.memory.facts(user_id="u")] == ["asthma"]
+    assert owed(site) == 0
+
+
+def test_retry_after_holds_back_every_conversation(site, llm):
+    say(site, "The asthma is back")
+    llm.status, llm.headers = 429, {"Retry-After": "900"}
+    with refused("llm_failed"):
+        extract(site.service)
+    llm.status = 200
+    site.memory.remember("I row", user_id="other", session_id="s")
+    site.clock.advance(seconds=899)
+    extract(site.service)
+    assert len(llm.seen) == 1
+    site.clock.advance(seconds=1)
+    extract(site.service)
+    assert (len(llm.seen), owed(site)) == (3, 0)
+
+
+def test_a_batch_fits_a_small_models_context(site, llm):
+    for n in range(4):
+        say(site, f"{n} " + "We rowed down the river at dawn. " * 60)
+    say(site, "清晨我们沿着河划船。" * 200)
+    site.clock.advance(minutes=5)
+    extract(site.service)
+    assert sum(map(len, llm.seen)) == 5
+    assert max(tokens.count(json.dumps(turns, ensure_ascii=False)) for turns in llm.seen) < 2500
+
+
+def test_a_text_that_the_model_is_too_slow_for_is_a_bad_answer(llm):
+    over = threading.Event()
+    llm.meanwhile = lambda: "34" in json.dumps(llm.seen[-1]) and over.wait(30)
+    with refused("llm_bad_answer") as error:
+        ask(llm.url, llm_timeout_seconds=1)
+    over.set()
+    assert "TWINCORE_LLM_TIMEOUT_SECONDS" in str(error.value)
+
+
+@pytest.mark.parametrize("given", ["", "/", "/chat/completions"])
+def test_a_query_in_the_url_is_kept(llm, given):
+    llm.path = "/v1/a%20b/chat/completions?api-version=2024-10-21"
+    assert ask(f"{llm.url}/a%20b{given}?api-version=2024-10-21") == []
+
+
+def test_a_private_authority_is_trusted_only_when_it_is_named(llm, tmp_path, monkeypatch):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), timedelta(days=1)
+    loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(loopback, critical=False).sign(key, hashes.SHA256())
+    pem, path = serialization.Encoding.PEM, tmp_path / "both.pem"
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(certificate.public_bytes(pem) + secret)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+    llm.socket = context.wrap_socket(llm.socket, server_side=True)
+    url = llm.url.replace("http", "https")
+    with refused("llm_failed"):
+        ask(url)
+    monkeypatch.setenv("SSL_CERT_FILE", str(path))
+    assert ask(url) == []
+
+
+AGE = '{"turn": "1", "subject": "user", "relation": "age", "value": 34, "confidence": "0.9"}'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"[{AGE}]",
+        f'In the form {{"facts": []}} or {{so}}, see [1]: {{"facts": [{AGE}]}} {{done}}',
+        [{"type": "thinking", "thinking": []}, {"type": "text", "text": f'{{"facts": [{AGE}]}}'}],
+    ],
+)
+def test_answers_are_read_as_models_write_them(llm, content):
+    llm.content = content
+    assert ask(llm.url) == [(1, "34", 0.9)]
 
 
 def test_a_slow_job_does_not_hold_up_the_others(site):

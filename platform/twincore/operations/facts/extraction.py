@@ -6,12 +6,15 @@ lease, the turns and the user's choices all still stand.
 
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 
 from twincore.engine import timeline, views
+from twincore.engine import tokens as model_tokens
 from twincore.engine.service import Service
-from twincore.errors import Unavailable
 from twincore.operations.facts import llm
 from twincore.operations.facts.sentence import FactSentence
 from twincore.operations.memory import derive
@@ -22,6 +25,7 @@ from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, Stale, open_rows
 from twincore.storage.tables import catalogue, extractions
+from twincore.storage.tables.properties import Property
 from twincore_guard import tokens
 
 _log = logging.getLogger(__name__)
@@ -30,9 +34,14 @@ EVERY_TURNS = 5
 _QUIET_SECONDS = 300
 _MOST_TURNS = 10
 _TURN_CHARACTERS = 2000
-_LEASE_SECONDS = 3 * llm.TIMEOUT_SECONDS
+# With the prompt and the answer, this fits the 4,000 tokens that Ollama gives a model by default.
+_BATCH_TOKENS = 2400
+_TOKENS_AROUND_A_TURN = 20
+_SHORTEST_PAUSE_SECONDS = 30
 _ROUND_SECONDS = 20
 _BAD_ANSWERS = 3
+# The time before which the endpoint has asked not to be called.
+_NOT_BEFORE = Property("llm_not_before", float)
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,10 @@ class _Lease:
 
 def extract(service: Service) -> None:
     deadline, worked = time.monotonic() + _ROUND_SECONDS, bool(service.settings.llm_url)
+    if worked:
+        # A time further ahead than any pause was noted by a clock that ran fast.
+        wait = (service.store.get(_NOT_BEFORE) or 0) - service.clock().timestamp()
+        worked = not 0 < wait <= extractions.LONGEST_PAUSE_SECONDS
     while worked:
         worked = False
         for conversation in service.store.ledger.query(
@@ -61,7 +74,7 @@ def extract(service: Service) -> None:
             # If anything changed meanwhile, the lease runs out and the turns are read again.
             with suppress(Stale):
                 if owner and _is_due(service, owner, conversation):
-                    _read(service, owner, conversation.session)
+                    _read(service, owner, conversation)
                     worked = True
 
 
@@ -76,24 +89,36 @@ def _is_due(service: Service, owner: Owner, waiting: extractions.Conversation) -
         return bool(2 * waiting.turns >= len(view.turns.get(waiting.session or None, ())))
 
 
-def _read(service: Service, owner: Owner, session: str) -> None:
+def _read(service: Service, owner: Owner, waiting: extractions.Conversation) -> None:
     service.refresh()
-    lease = service.record(lambda commit: _lease(service, commit, owner, session))
+    lease = service.record(lambda commit: _lease(service, commit, owner, waiting.session))
     if not lease.turns:
         return
-    said = (turn.masked for turn in lease.turns)
-    turns = [(derive.subject_of(one) or "assistant", one.text[:_TURN_CHARACTERS]) for one in said]
     try:
-        proposed = llm.ask(service.settings, turns)
-    except Unavailable as error:
-        hopeless = error.code == llm.BAD_ANSWER and lease.attempts >= _BAD_ANSWERS
+        proposed = llm.ask(service.settings, [_as_sent(turn) for turn in lease.turns])
+    except llm.BadAnswer as error:
+        hopeless = lease.attempts >= _BAD_ANSWERS
         service.record(lambda commit: _give_back(commit, lease, hopeless))
-        if error.code != llm.BAD_ANSWER:
-            raise
         _log.warning("%s These turns are %s.", error, "left out" if hopeless else "still owed")
         return
+    except llm.Outage as outage:
+        service.record(partial(_wait_out, outage, lease, waiting.since))
+        raise
     found = [fact for one in proposed if (fact := _vetted(service, lease, one))]
     service.record(lambda commit: _store(commit, lease, found))
+
+
+def _as_sent(turn: Record[Body]) -> tuple[str, str]:
+    text = model_tokens.cut(turn.masked.text[:_TURN_CHARACTERS], _BATCH_TOKENS)
+    return derive.subject_of(turn.masked) or "assistant", text
+
+
+def _batch(turns: list[Record[Body]], sent: Mapping[str, int]) -> list[Record[Body]]:
+    """The first turns. After a bad answer each goes alone, so that only the culprit is lost."""
+    if turns and sent[turns[0].id]:
+        return turns[:1]
+    sizes = (sum(map(model_tokens.count, _as_sent(t))) + _TOKENS_AROUND_A_TURN for t in turns)
+    return turns[: max(1, sum(size <= _BATCH_TOKENS for size in accumulate(sizes)))]
 
 
 def _lease(service: Service, commit: Commit, owner: Owner, session: str) -> _Lease:
@@ -109,8 +134,11 @@ def _lease(service: Service, commit: Commit, owner: Owner, session: str) -> _Lea
     visibility = views.Visibility(caller, owner, status, now)
     opened = open_rows(service.store, connection, owner, rows, Body)
     turns = [r for r in opened if not r.row.has_lapsed(now) and visibility.shows(views.info_of(r))]
-    lease = _Lease(owner, caller, turns, now + _LEASE_SECONDS, 1 + min(sent[r.id] for r in rows))
-    extractions.drop(connection, {row.id for row in rows}.difference(lease.ids))
+    extractions.drop(connection, {row.id for row in rows}.difference(turn.id for turn in turns))
+    turns = _batch(turns, sent)
+    seconds = min(3 * service.settings.llm_timeout_seconds, extractions.LONGEST_PAUSE_SECONDS)
+    attempts = 1 + min((sent[turn.id] for turn in turns), default=0)
+    lease = _Lease(owner, caller, turns, now + seconds, attempts)
     if turns:
         extractions.put_off(connection, lease.ids, lease.until, lease.attempts)
         body = {"outcome": "served", "purpose": None, "returned": lease.ids}
@@ -122,9 +150,19 @@ def _give_back(commit: Commit, lease: _Lease, hopeless: bool) -> None:
     if hopeless:
         extractions.drop(commit.connection, lease.ids, lease.until)
     else:
-        pause = min(extractions.LONGEST_PAUSE_SECONDS, 15 * 2 ** min(lease.attempts, 10))
-        until = commit.now.timestamp() + pause
+        until = commit.now.timestamp() + _SHORTEST_PAUSE_SECONDS * lease.attempts
         extractions.put_off(commit.connection, lease.ids, until, lease.attempts, lease.until)
+
+
+def _wait_out(outage: llm.Outage, lease: _Lease, since: float, commit: Commit) -> None:
+    """It does not count against the turns. They wait as long again as they have waited."""
+    now, longest = commit.now.timestamp(), extractions.LONGEST_PAUSE_SECONDS
+    if outage.retry_after is None:
+        until = now + min(max(now - since, _SHORTEST_PAUSE_SECONDS), longest)
+    else:
+        until = now + min(outage.retry_after, longest)
+        _NOT_BEFORE.set(commit.connection, until)
+    extractions.put_off(commit.connection, lease.ids, until, lease.attempts - 1, lease.until)
 
 
 def _vetted(service: Service, lease: _Lease, one: llm.Proposed) -> derive.Derived | None:
