@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401 - teaches numpy bfloat16, in which some weights are published
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -15,6 +16,8 @@ from twincore_encoders._graph import Shape, build_layers
 from twincore_encoders._recipe import OPTIONAL_FILES, RECIPE, REQUIRED_FILES
 
 _WORDS = "embeddings.word_embeddings.weight"
+_POSITIONS = "embeddings.position_embeddings.weight"
+_PREFIXES = {"bert": "bert.", "xlm-roberta": "roberta."}
 
 
 def convert(source: Path, target: Path) -> None:
@@ -30,25 +33,30 @@ def convert(source: Path, target: Path) -> None:
 
 def _convert(source: Path, target: Path) -> None:
     config = _read(source / "config.json")
-    family = config.get("model_type"), config.get("hidden_act")
+    family = config.get("model_type")
     absolute = config.get("position_embedding_type") in (None, "absolute")
-    if family != ("bert", "gelu") or not absolute:
-        raise EncoderError("Unsupported model: only BERT encoders with GELU can be converted.")
+    if family not in _PREFIXES or config.get("hidden_act") != "gelu" or not absolute:
+        raise EncoderError(
+            "Unsupported model: only BERT and XLM-RoBERTa encoders with GELU can be converted."
+        )
+    # XLM-RoBERTa numbers its positions from just after the padding mark's id.
+    unused = config["pad_token_id"] + 1 if family == "xlm-roberta" else 0
     pooling = _pooling(source)
     shape = Shape(config["hidden_size"], config["num_attention_heads"], config["layer_norm_eps"])
     depth = config["num_hidden_layers"]
     with safe_open(source / "model.safetensors", "np") as tensors:
-        prefix = "" if _WORDS in set(tensors.keys()) else "bert."
+        prefix = "" if _WORDS in set(tensors.keys()) else _PREFIXES[family]
 
         def weight(name: str) -> Any:
-            return tensors.get_tensor(prefix + name).astype(np.float32)
+            values = tensors.get_tensor(prefix + name).astype(np.float32)
+            return values[unused:] if name == _POSITIONS else values
 
         _write_words(tensors.get_slice(prefix + _WORDS), target)
         halves = {"lower": range(depth // 2), "upper": range(depth // 2, depth)}
         for name, layers in halves.items():
             (target / f"{name}.onnx").write_bytes(build_layers(weight, shape, layers))
 
-    positions = config["max_position_embeddings"]
+    positions = config["max_position_embeddings"] - unused
     trained = _read(source / "sentence_bert_config.json").get("max_seq_length") or positions
     manifest = {
         "fingerprint": _fingerprint(source),
@@ -107,14 +115,21 @@ def _write_tokenizer(path: Path, target: Path) -> dict[str, int]:
         first, last = (frame["special_tokens"][mark]["ids"][0] for mark in marks)
     else:
         first, last = frame["cls"][1], frame["sep"][1]
-    if spec["model"].get("type") == "Unigram" and spec["normalizer"]["type"] == "Precompiled":
-        (target / "pieces.model").write_bytes(_sentencepiece_model(spec))
+    if spec["model"].get("type") == "Unigram" and (charsmap := _charsmap(spec["normalizer"])):
+        (target / "pieces.model").write_bytes(_sentencepiece_model(spec, charsmap))
     else:
         shutil.copyfile(path, target / "tokenizer.json")
     return {"first_id": first, "last_id": last}
 
 
-def _sentencepiece_model(spec: Any) -> bytes:
+def _charsmap(normalizer: Any) -> str | None:
+    """SentencePiece's own table, if the normalizer does nothing that SentencePiece does not."""
+    first, *rest = normalizer.get("normalizers") or [normalizer]
+    squeezes_spaces = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
+    return first.get("precompiled_charsmap") if rest in ([], [squeezes_spaces]) else None
+
+
+def _sentencepiece_model(spec: Any, charsmap: str) -> bytes:
     """SentencePiece holds a large vocabulary in a fraction of the memory of `tokenizers`."""
     from sentencepiece import sentencepiece_model_pb2
 
@@ -125,6 +140,5 @@ def _sentencepiece_model(spec: Any) -> bytes:
     special[spec["model"]["unk_id"]] = kinds.UNKNOWN
     for index, (piece, score) in enumerate(spec["model"]["vocab"]):
         model.pieces.add(piece=piece, score=score, type=special.get(index, kinds.NORMAL))
-    charsmap = spec["normalizer"]["precompiled_charsmap"]
     model.normalizer_spec.precompiled_charsmap = base64.b64decode(charsmap)
     return bytes(model.SerializeToString())

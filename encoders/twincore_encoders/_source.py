@@ -16,7 +16,12 @@ from twincore_encoders._errors import EncoderError
 from twincore_encoders._recipe import OPTIONAL_FILES, RECIPE, REQUIRED_FILES
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+# The guard's name finder was fitted to this one.
+GUARD_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+REVISIONS = {
+    DEFAULT_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    GUARD_MODEL: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+}
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w./-]*))?", re.ASCII)
 
 
@@ -26,11 +31,11 @@ def converted(model: str) -> Path:
     folder = Path(model).expanduser()
     name = _HUB_NAME.fullmatch(model)
     try:
-        if model and model != DEFAULT_MODEL and folder.is_dir():
+        if model and model not in REVISIONS and folder.is_dir():
             source: Path | tuple[str, str] = folder
             label, identity = "local", _stamp(folder)
         elif name:
-            revision = name[2] or (_DEFAULT_REVISION if name[1] == DEFAULT_MODEL else "main")
+            revision = name[2] or REVISIONS.get(name[1], "main")
             source = (name[1], revision)
             label, identity = name[1].split("/")[1], f"{name[1]}@{revision}"
         else:

@@ -8,7 +8,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
 import twincore_encoders
-from twincore_encoders._source import _DEFAULT_REVISION
+from twincore_encoders._source import REVISIONS
 
 TEXTS = [
     "Hi",
@@ -43,16 +43,11 @@ def test_the_built_graph_agrees_with_a_ready_one():
     assert cosines[~np.eye(len(TEXTS), dtype=bool)].max() < 0.6
 
 
-@pytest.fixture(scope="module")
-def published_tokenizer():
-    path = fetch(twincore_encoders.DEFAULT_MODEL, "tokenizer.json", _DEFAULT_REVISION)
-    tokenizer = Tokenizer.from_file(path)
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    return tokenizer
-
-
-@pytest.mark.parametrize("text", [*TEXTS, "ｆｕｌｌ　ｗｉｄｔｈ 😀\nПривет"])
-def test_the_compact_tokenizer_agrees_with_the_published_one(published_tokenizer, text):
-    expected = published_tokenizer.encode(text, add_special_tokens=False).ids
-    assert twincore_encoders.load().pieces(text).ids == expected
+@pytest.mark.parametrize("model", REVISIONS)
+def test_the_compact_tokenizer_agrees_with_the_published_one(model):
+    published = Tokenizer.from_file(fetch(model, "tokenizer.json", REVISIONS[model]))
+    published.no_padding()
+    published.no_truncation()
+    for text in [*TEXTS, "ｆｕｌｌ　ｗｉｄｔｈ 😀\nПривет", "two  spaces"]:
+        expected = published.encode(text, add_special_tokens=False).ids
+        assert twincore_encoders.load(model).pieces(text).ids == expected
