@@ -1,4 +1,4 @@
-"""Find personal data in English and Chinese text, and mask it. This package stores nothing."""
+"""Find personal data in text, and mask it. This package stores nothing."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from twincore_guard._content import Content, cost
     from twincore_guard._errors import GuardError, PolicyError
     from twincore_guard._guard import Guard, Scan
+    from twincore_guard._languages import uncovered_language
     from twincore_guard._lexicon import is_place, is_product
     from twincore_guard._masked import Finding, Masked, claim_restore
     from twincore_guard._policy import MAX_TEXT_BYTES, TYPES, Policy
@@ -36,13 +37,24 @@ __all__ = [
     "is_place",
     "is_product",
     "tokens",
+    "uncovered_language",
 ]
+_HOMES = (
+    "_guard",
+    "_book",
+    "_content",
+    "_languages",
+    "_lexicon",
+    "_masked",
+    "_policy",
+    "_speakers",
+)
 
 
 def _on_first_use(name: str) -> object:
     """Import a name late, so that a remote client gets `tokens` without numpy and the model."""
     if name in __all__:
-        for home in ("_guard", "_book", "_content", "_lexicon", "_masked", "_policy", "_speakers"):
+        for home in _HOMES:
             if name in (names := vars(import_module(f"{__name__}.{home}"))):
                 return names[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

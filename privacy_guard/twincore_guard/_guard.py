@@ -12,6 +12,7 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from twincore_encoders import Encoder, pause
+from twincore_guard._allowing import AllowList
 from twincore_guard._book import TokenBook
 from twincore_guard._categories import CATEGORIES, categories
 from twincore_guard._content import LONGEST_LABEL, Content, Leaf, leaves, rewrite
@@ -24,7 +25,7 @@ from twincore_guard._masking import Masking
 from twincore_guard._names import NameModel
 from twincore_guard._pacing import paced
 from twincore_guard._policy import MAX_TEXT_BYTES, Policy, actions_of, rules_of
-from twincore_guard._reading import AllowList, Reading
+from twincore_guard._reading import Reading
 from twincore_guard._rules import BUILT_IN, RuleSet
 from twincore_guard._spans import Found
 from twincore_guard._view import normalise
@@ -59,10 +60,15 @@ class Guard:
                 from twincore_guard._recognizers import Supervised
 
                 added = [Supervised(recognizer) for recognizer in recognizers]
+            countries = []
+            if policy.countries:
+                from twincore_guard._countries import Country
+
+                countries = [Country(kind) for kind in policy.countries]
             types = [kind for recognizer in added for kind in recognizer.types]
             self._actions = actions_of(policy, types)
             rules = RuleSet([*BUILT_IN, *rules_of(policy)]).apply
-            self._finder = Finder(NameModel(encoder), [rules, *added], self._actions)
+            self._finder = Finder(NameModel(encoder), [rules, *countries, *added], self._actions)
             self._allowed = AllowList(policy.allow)
         # Names the code, the weights and the added recognizers. The policy has its table's digest.
         self.version: str = "+".join([_digest(), *(each.label for each in added)])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from twincore_guard import _json
+from twincore_guard import _json, _partial
 from twincore_guard._book import TokenBook
 from twincore_guard._content import Leaf, step
 from twincore_guard._masked import Finding
@@ -54,6 +54,8 @@ class Masking:
         return leaf.value if is_number and not spans else masked
 
     def _token(self, kind: str, action: str, value: str, in_text: bool) -> tuple[str, int | None]:
+        if action == "partial":
+            return _partial.mask(kind, value) or spell(kind), None
         if self._book is None or action != "token":
             return spell(kind), None
         if self._allocate:

@@ -11,7 +11,7 @@ from twincore_guard._errors import PolicyError
 from twincore_guard._rules import Rule
 
 MAX_TEXT_BYTES = 512 * 1024
-ACTIONS = ("token", "redact", "refuse", "keep")
+ACTIONS = ("token", "redact", "refuse", "keep", "partial")
 TYPES: Mapping[str, str] = MappingProxyType(
     {
         "PERSON": "token",
@@ -32,21 +32,24 @@ TYPES: Mapping[str, str] = MappingProxyType(
         "SECRET": "redact",
     }
 )
+_NEVER = {("SECRET", "keep"), ("SECRET", "partial"), ("CREDIT_CARD", "keep")}
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`actions` maps a type to token, redact, refuse or keep. `allow` lists values that are never
-    masked. `patterns` adds (TYPE, regular expression) pairs, whose default action is token."""
+    """`actions` maps a type to one of `ACTIONS`. `allow` lists values and phrases that are never
+    masked. `patterns` adds (TYPE, regular expression) pairs, and `countries` the types of
+    Presidio's country recognizers. The default action of an added type is token."""
 
     actions: Mapping[str, str] = field(default_factory=dict)
     allow: Sequence[str] = ()
     patterns: Sequence[tuple[str, str]] = ()
+    countries: Sequence[str] = ()
 
 
 def actions_of(policy: Policy, added_types: Iterable[str]) -> dict[str, str]:
     """The action for every type that can be found."""
-    added = [*(kind for kind, _ in policy.patterns), *added_types]
+    added = [*(kind for kind, _ in policy.patterns), *policy.countries, *added_types]
     for kind in added:
         if not re.fullmatch(r"[A-Z](?:[A-Z0-9_]*[A-Z0-9])?(?<!_\d)", kind):
             raise PolicyError(f"The type {kind!r} must be in capitals, such as EMPLOYEE_ID.")
@@ -56,6 +59,8 @@ def actions_of(policy: Policy, added_types: Iterable[str]) -> dict[str, str]:
             raise PolicyError(f"The policy has an action for {kind!r}, which nothing finds.")
         if action not in ACTIONS:
             raise PolicyError(f"The action for {kind} must be one of {', '.join(ACTIONS)}.")
+        if (kind, action) in _NEVER:
+            raise PolicyError(f"The action for {kind} cannot be {action}.")
     return actions | dict(policy.actions)
 
 

@@ -1,32 +1,13 @@
 """One scanned string, and the last word on what is masked in it."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from twincore_guard._allowing import AllowList
 from twincore_guard._known import Known, Letters
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Found, Span, carve, cover, join
-from twincore_guard._view import View, normalise
-
-
-class AllowList:
-    """Values that are not masked, in any letter case."""
-
-    def __init__(self, values: Sequence[str]) -> None:
-        plain = sorted({normalise(value).text.strip() for value in values} - {""}, key=len)
-        choices = "|".join(map(re.escape, reversed(plain)))
-        self._pattern = re.compile(choices, re.IGNORECASE) if plain else None
-
-    def sift(self, text: str, spans: Iterable[Span]) -> list[Span]:
-        """Drop what lies within an allowed value. What reaches beyond one stays masked whole."""
-        spans = list(spans)
-        if not spans or self._pattern is None:
-            return spans
-        allowed = [(-1, -1), *(match.span() for match in self._pattern.finditer(text))]
-        starts = [start for start, _ in allowed]
-        return [s for s in spans if s.end > allowed[bisect_right(starts, s.start) - 1][1]]
+from twincore_guard._view import View
 
 
 class Reading:

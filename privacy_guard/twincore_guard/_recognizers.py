@@ -24,7 +24,7 @@ class Supervised:
     def __init__(self, inner: object) -> None:
         if not isinstance(inner, EntityRecognizer):
             raise PolicyError("A recognizer must be a presidio_analyzer.EntityRecognizer.")
-        self._inner = _with_strict_patterns(inner)
+        self._inner = with_strict_patterns(inner)
         self.label = f"{self._inner.name}-{inner.version}"
         self.types: list[str] = list(inner.supported_entities)
 
@@ -62,7 +62,7 @@ class _StrictPattern:
             raise GuardError("A recognizer timed out.") from None
 
 
-def _with_strict_patterns(recognizer: EntityRecognizer) -> Any:
+def with_strict_patterns(recognizer: EntityRecognizer) -> Any:
     if not isinstance(recognizer, PatternRecognizer):
         return recognizer
     strict: Any = copy.copy(recognizer)

@@ -51,6 +51,7 @@ class Decision:
     join: Join | None = None
     decay: Decay | None = None
     skip: bool = False
+    keep: tuple[str, ...] = ()
 
     def __post_init__(self, maker: object) -> None:
         if maker is not MADE_BY_TABLE:

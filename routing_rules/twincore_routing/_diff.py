@@ -6,13 +6,14 @@ from difflib import SequenceMatcher
 
 from twincore_routing._handovers import Handover, weaker_handovers, weaker_terms
 from twincore_routing._phrases import TERMS, changed, counted, requests, treatment
+from twincore_routing._policy import holds_card
 from twincore_routing._rule import Rule
 from twincore_routing._schema import ExampleSpec
 from twincore_routing._table import Table
-from twincore_routing._vocabulary import TYPES
 
 _ACTIONS = {  # weakest first
     "keep": "kept in clear",
+    "partial": "masked but for its last four characters",
     "token": "replaced by a token that can be revealed",
     "redact": "redacted for good",
     "refuse": "a reason to refuse the request",
@@ -51,17 +52,20 @@ def _guard(old: Table, new: Table) -> Iterator[Change]:
         return Change(text, weakens=by_content)
 
     strength = list(_ACTIONS).index
-    for type in dict.fromkeys([*TYPES, *(type for type, _ in after.patterns)]):
+    for type in after.types:
         was, now = before.action(type), after.action(type)
         if was != now:
             text = f"{type} is now {_ACTIONS[now]}; it was {_ACTIONS[was]}."
             if was == "keep" and now != "refuse":
                 yield masks_more(text)
             else:
-                yield Change(text, weakens=strength(now) < strength(was))
+                # A token stores the whole value, which a partial mask did not.
+                stores_more = (was, now) == ("partial", "token")
+                yield Change(text, weakens=stores_more or strength(now) < strength(was))
     for value in after.allow:
         if value not in before.allow:
-            yield Change(f'"{value}" joins the allow list, and is no longer masked.', weakens=True)
+            effect = "but a card number is always" if holds_card(value) else "and is no longer"
+            yield Change(f'"{value}" joins the allow list, {effect} masked.', weakens=True)
     for value in before.allow:
         if value not in after.allow:
             yield masks_more(f'"{value}" leaves the allow list.')
@@ -71,6 +75,12 @@ def _guard(old: Table, new: Table) -> Iterator[Change]:
     for type, pattern in after.patterns:
         if (type, pattern) not in before.patterns:
             yield masks_more(f"The guard now also looks for {type} as `{pattern}`.")
+    for name in before.recognizers:
+        if name not in after.recognizers:
+            yield Change(f"The recognizer for {name} is turned off.", weakens=True)
+    for name in after.recognizers:
+        if name not in before.recognizers:
+            yield masks_more(f"The recognizer for {name} is turned on.")
     shared = set(before.patterns) & set(after.patterns)
     if [p for p in before.patterns if p in shared] != [p for p in after.patterns if p in shared]:
         yield masks_more("The guard's patterns are in a new order.")

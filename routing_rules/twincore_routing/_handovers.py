@@ -32,7 +32,7 @@ def weaker_terms(old: Outcome, new: Outcome) -> tuple[str, ...]:
     if new.core is None:
         return ()
     if old.core is None:
-        return ("core",)
+        return ("core", "keep") if new.keep else ("core",)
     weaker = {
         "core": old.core not in (new.core, "both"),
         "retention_days": old.retention_days is not None
@@ -42,6 +42,7 @@ def weaker_terms(old: Outcome, new: Outcome) -> tuple[str, ...]:
         "join": new.join not in (None, old.join),
         "decay": _forgets_later(old.decay, new.decay),
         "skip_chatter": old.skip_chatter and not new.skip_chatter,
+        "keep": not set(new.keep) <= set(old.keep),
     }
     return tuple(term for term, is_weaker in weaker.items() if is_weaker)
 
@@ -74,4 +75,4 @@ def weaker_handovers(old: Table, new: Table) -> Iterator[Handover]:
                 if terms and reach.possible([m, offset + n], ahead | (1 << m) - 1, operation):
                     yield Handover(operation, before, after, terms)
             if reach.possible([offset + n], ahead | (1 << offset) - 1, operation):
-                yield Handover(operation, None, after, ("core",))
+                yield Handover(operation, None, after, weaker_terms(Outcome(), outcome))

@@ -8,15 +8,15 @@ from twincore_routing._decision import Traits
 from twincore_routing._phrases import either
 from twincore_routing._problems import Problem, TableError
 from twincore_routing._reach import Reach
-from twincore_routing._rule import Rule, breach
+from twincore_routing._rule import Rule, breach, exposure
 from twincore_routing._schema import RequestSpec
 from twincore_routing._table import Table
-from twincore_routing._vocabulary import ANY, TYPES
+from twincore_routing._vocabulary import ANY
 from twincore_routing._yaml import Source
 
 MAX_PROBLEMS = 100
 
-_FOR_WRITES = ("retention_days", "readers", "decay", "skip_chatter")
+_FOR_WRITES = ("retention_days", "readers", "decay", "skip_chatter", "keep")
 _SCOPES = {
     "user": "add `user: true` under `when`",
     "system": "give it `user: false` or `operation: recall` under `when`",
@@ -44,11 +44,12 @@ def _examine(text: str) -> tuple[Table | None, list[Problem]]:
     except TableError as error:
         return None, _in_order(list(error.problems))
     table = Table(text, document)
-    types = {*TYPES, *(pattern.type for pattern in document.guard.patterns)}
+    types = set(table.guard.types)
     problems = [*_policy.check(document.guard, source, types), *_duplicate_ids(table, source)]
     for rule, part in zip(table.rules, source.parts["rules"].parts.values(), strict=True):
         problems += _check_conditions(rule, part, types)
         problems += _check_outcome(rule, part)
+        problems += _check_keep(rule, part, table)
     problems += _shadowed(table, source)
     problems += _failed_examples(table, source, types)
     failed = any(problem.severity == "error" for problem in problems)
@@ -115,6 +116,21 @@ def _check_outcome(rule: Rule, source: Source) -> Iterator[Problem]:
             if getattr(spec, field) is None:
                 message = f"rule {rule.id} stores a user's data with no `{field}`"
                 yield Problem(source.line, message, "warning")
+
+
+def _check_keep(rule: Rule, source: Source, table: Table) -> Iterator[Problem]:
+    if rule.outcome.keep and True in rule.when.users:
+        message = f"rule {rule.id} could keep a user's data in clear: `keep` needs `user: false`"
+        yield Problem(source.line_of("keep"), f"{message} under `when`")
+    for n, type in enumerate(rule.spec.keep):
+        line = source.line_of("keep", n)
+        if type not in table.guard.types:
+            yield Problem(line, _policy.unknown_type(type, set(table.guard.types)))
+        elif harm := exposure([type], has_user=False):
+            yield Problem(line, f"rule {rule.id} would {harm}, which no table may do")
+        elif table.guard.action(type) == "refuse":
+            message = f"the guard refuses {type} before any rule is read, so it is never kept"
+            yield Problem(line, message, "warning")
 
 
 def _shadowed(table: Table, source: Source) -> Iterator[Problem]:

@@ -56,6 +56,7 @@ TERMS: dict[str, Callable[[Any], str]] = {
     "join": lambda join: f'joined to {join.kind} on "{join.field}"' if join else "no join",
     "decay": _decay,
     "skip_chatter": lambda skip: "chatter skipped" if skip else "chatter stored",
+    "keep": lambda types: f"{', '.join(types)} left in clear" if types else "masked as usual",
 }
 
 

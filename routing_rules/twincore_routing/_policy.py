@@ -1,26 +1,41 @@
 """Lint for the guard's policy: a table may tune the guard, and may never switch it off."""
 
 import math
+import unicodedata
 from collections.abc import Iterator
 
 import regex
+from stdnum import luhn
 
 from twincore_routing._problems import Problem
 from twincore_routing._schema import GuardSpec
 from twincore_routing._shape import suggestion
-from twincore_routing._vocabulary import TYPES
-from twincore_routing._yaml import Source
+from twincore_routing._vocabulary import NEVER_STORED, RECOGNIZERS, TYPES
+from twincore_routing._yaml import Source, named
 
-NEVER_STORED = frozenset({"SECRET", "CREDIT_CARD"})
 NEVER_KEPT = frozenset({"NATIONAL_ID", "PASSPORT", "DRIVER_LICENSE", "BANK_ACCOUNT", "IBAN_CODE"})
+# The end of one of these is no number's tail, and the end of a secret helps to guess the rest.
+NEVER_PARTIAL = frozenset(
+    {"SECRET", "PERSON", "HANDLE", "EMAIL_ADDRESS", "STREET_ADDRESS", "BIRTH_DATE"}
+    | {"IP_ADDRESS", "MAC_ADDRESS"}
+)
 MAX_KEPT = 4
 MAX_REPEATS = 10_000
 
 _PROBES = ("", "Ab cd, EF-12_3 x@y.z\n中文。 45")
 _REPEAT = regex.compile(r"(\)?)(?:\{([0-9]+)|\+)")
+# Not the tail of a longer code, such as an IBAN, nor an international phone number.
+_CARD = regex.compile(r"(?<![A-Za-z0-9+]|[0-9][ .-])[2-6](?:[ .-]?[0-9]){12,18}(?![ .-]?[0-9])")
+
+
+def holds_card(entry: str) -> bool:
+    numbers = _CARD.findall(unicodedata.normalize("NFKC", entry))
+    return any(luhn.is_valid(regex.sub("[^0-9]", "", number)) for number in numbers)
 
 
 def unknown_type(type: str, known: set[str]) -> str:
+    if type in RECOGNIZERS:
+        return f"`{type}` is not a known type. Turn it on under `guard.recognizers`."
     hint = suggestion(type, sorted(known)) or " Define it under `guard.patterns`."
     return f"`{type}` is not a known type.{hint}"
 
@@ -34,6 +49,8 @@ def check(guard: GuardSpec, source: Source, known: set[str]) -> Iterator[Problem
             yield Problem(line, unknown_type(type, known))
         elif type in NEVER_STORED and action in ("keep", "token"):
             yield Problem(line, f"{type} is never stored, even sealed: use `redact` or `refuse`")
+        elif action == "partial" and type in NEVER_PARTIAL:
+            yield Problem(line, f"`partial` is for numbers such as a card's, and not for {type}")
         elif action == "keep" and (type in NEVER_KEPT or type not in TYPES):
             yield Problem(line, f"{type} is always masked: use `token`, `redact` or `refuse`")
         elif action == "keep" and kept > MAX_KEPT:
@@ -45,6 +62,16 @@ def check(guard: GuardSpec, source: Source, known: set[str]) -> Iterator[Problem
             yield Problem(line, "an `allow` entry is one exact value, of two or more characters")
         elif "*" in value or value.startswith("^"):
             yield Problem(line, "`allow` takes exact values, not wildcards or patterns")
+        elif holds_card(value):
+            message = "a card number cannot be allowed: the guard ignores this, and masks it"
+            yield Problem(line, message, "warning")
+
+    for n, name in enumerate(guard.recognizers):
+        if name not in RECOGNIZERS:
+            hint = suggestion(name.upper().removesuffix("RECOGNIZER"), RECOGNIZERS)
+            hint = hint or " The reference for the table lists them."
+            message = f"{named(name)} is not one of the country recognizers.{hint}"
+            yield Problem(source.line_of("guard", "recognizers", n), message)
 
     for n, pattern in enumerate(guard.patterns):
         line = source.line_of("guard", "patterns", n, "regex")

@@ -1,10 +1,11 @@
 """A rule in the form that is matched against requests."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from twincore_routing._decision import Decay, Join, Traits
 from twincore_routing._schema import Core, Operation, RuleSpec
-from twincore_routing._vocabulary import ANY
+from twincore_routing._vocabulary import ANY, NEVER_STORED
 from twincore_routing._words import spaced
 
 OPERATIONS: tuple[Operation, ...] = ("write", "recall")
@@ -52,6 +53,7 @@ class Outcome:
     join: Join | None = None
     decay: Decay | None = None
     skip_chatter: bool = False
+    keep: tuple[str, ...] = ()
 
     def on(self, operation: Operation) -> "Outcome":
         """The part that bears on one operation: a recall stores nothing."""
@@ -89,6 +91,7 @@ class Rule:
             join=Join(spec.join.field, spec.join.kind) if spec.join else None,
             decay=Decay(spec.decay.half_life_days, spec.decay.forget_below) if spec.decay else None,
             skip_chatter=spec.skip_chatter,
+            keep=tuple(sorted(set(spec.keep))),
         )
         return cls(spec.id, conditions, outcome if spec.refuse is None else Outcome(), spec)
 
@@ -99,4 +102,13 @@ def breach(core: Core | None, operation: Operation, has_user: bool) -> str | Non
         return "write a user's data to the system core"
     if core in ("user", "both") and not has_user:
         return "reach the user core with no user"
+    return None
+
+
+def exposure(keep: Collection[str], has_user: bool) -> str | None:
+    """How keeping these types in a write would put in clear what never may be, if it would."""
+    if keep and has_user:
+        return "keep a user's data in clear"
+    if never := sorted(NEVER_STORED.intersection(keep)):
+        return f"keep {' and '.join(never)} in clear"
     return None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-from twincore_routing._vocabulary import ANY, CATEGORIES
+from twincore_routing._vocabulary import ANY, CATEGORIES, RECOGNIZERS
 
 MAX_RULES = 200
 MAX_LIST = 500
@@ -24,9 +24,13 @@ CategoryOrAny = Annotated[str, StringConstraints(pattern=CATEGORY_OR_ANY)]
 Phrase = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=ONE_LINE)]
 Keyword = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=ONE_LINE)]
 Prose = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+# Lint checks the name, so that it can suggest one. An editor gets the list.
+Recognizer = Annotated[
+    str, StringConstraints(max_length=64), Field(json_schema_extra={"enum": [*RECOGNIZERS]})
+]
 Operation = Literal["write", "recall"]
 Core = Literal["user", "system", "both"]
-Action = Literal["keep", "token", "redact", "refuse"]
+Action = Literal["keep", "partial", "token", "redact", "refuse"]
 LegalBasis = Literal[  # GDPR Article 6(1), (a) to (f)
     "consent",
     "contract",
@@ -123,6 +127,8 @@ class RuleSpec(_Part):
     decay: DecaySpec | None = None
     skip_chatter: bool = False
     """Do not store empty chatter such as "ok"."""
+    keep: OneOrMore[TypeName] = []
+    """Types that stay in clear in a write with no user. Never a secret or a card."""
 
 
 class PatternSpec(_Part):
@@ -140,8 +146,10 @@ class GuardSpec(_Part):
     actions: dict[TypeName, Action] = {}
     """The action for each type that differs from its default."""
     allow: Annotated[list[Phrase], Field(max_length=MAX_LIST)] = []
-    """Exact values that are never masked."""
+    """Values and phrases that are never masked, in any layout."""
     patterns: Annotated[list[PatternSpec], Field(max_length=50)] = []
+    recognizers: Annotated[list[Recognizer], Field(max_length=MAX_LIST)] = []
+    """Presidio's country recognizers to turn on, each named by the type that it finds."""
 
 
 class RequestSpec(_Part):

@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from twincore_routing._decision import MADE_BY_TABLE, Decision, Traits
 from twincore_routing._phrases import CORES
-from twincore_routing._rule import OPERATIONS, Rule, breach
+from twincore_routing._rule import OPERATIONS, Rule, breach, exposure
 from twincore_routing._schema import Document, Operation
 from twincore_routing._vocabulary import TYPES
 from twincore_routing._words import Words, is_chatter
@@ -20,6 +20,13 @@ class GuardPolicy:
     actions: Mapping[str, str]
     allow: tuple[str, ...]
     patterns: tuple[tuple[str, str], ...]
+    recognizers: tuple[str, ...] = ()
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        """Every type that the guard looks for."""
+        added = (*(type for type, _ in self.patterns), *self.recognizers)
+        return tuple(dict.fromkeys([*TYPES, *added]))
 
     def action(self, type: str) -> str:
         return self.actions.get(type) or TYPES.get(type, "token")
@@ -36,10 +43,13 @@ class Table:
             actions=MappingProxyType(dict(document.guard.actions)),
             allow=tuple(document.guard.allow),
             patterns=tuple((pattern.type, pattern.regex) for pattern in document.guard.patterns),
+            recognizers=tuple(sorted(set(document.guard.recognizers))),
         )
         self.rules = tuple(map(Rule.of, document.rules))
+        # The types that system memory may hold in clear by some rule.
+        self.kept = tuple(sorted({type for rule in self.rules for type in rule.outcome.keep}))
         self.examples = tuple(document.examples)
-        self._types = frozenset(TYPES) | {type for type, _ in self.guard.patterns}
+        self._types = frozenset(self.guard.types)
         self._unmatched = self._refusal(None, "No rule of the routing table matches this request.")
         # Decisions are immutable, so each is made once, here, and the hot path only picks one.
         self._choices = {
@@ -79,10 +89,12 @@ class Table:
         if outcome.core is None:
             return self._refusal(rule.id, " ".join((rule.spec.refuse or "Refused.").split()))
         # Lint rejects such a rule. The wall between the cores does not rest on lint alone.
-        if harm := breach(outcome.core, operation, has_user):
+        if harm := breach(outcome.core, operation, has_user) or exposure(outcome.keep, has_user):
             return self._refusal(rule.id, f"Rule {rule.id} would {harm}, which no table may do.")
         skip = chatter and outcome.skip_chatter
         sends = f"sends this {operation} to {CORES[outcome.core]}"
+        if outcome.keep:
+            sends += f", and keeps {', '.join(outcome.keep)} in clear"
         verb = "skips this write as empty chatter" if skip else sends
         return Decision(
             MADE_BY_TABLE,
@@ -96,6 +108,7 @@ class Table:
             join=outcome.join if outcome.core == "both" else None,
             decay=outcome.decay,
             skip=skip,
+            keep=outcome.keep,
         )
 
     def _refusal(self, rule: str | None, reason: str) -> Decision:

@@ -19,6 +19,12 @@ rules:
     retention_days: 90
     legal_basis: contract
 
+  - id: published
+    description: A document that the organisation has published keeps its names and contact details.
+    when: {operation: write, user: false, kind: published}
+    core: system
+    keep: [PERSON, HANDLE, EMAIL_ADDRESS, PHONE_NUMBER, STREET_ADDRESS, IBAN_CODE]
+
   - id: system-write
     description: What is written with no user is shared knowledge.
     when: {operation: write, user: false}
@@ -40,6 +46,10 @@ rules:
 examples:
   - request: {operation: write, user: true}
     rule: user-write
+  - request: {operation: write, user: true, kind: published}
+    rule: user-write
+  - request: {operation: write, user: false, kind: published}
+    rule: published
   - request: {operation: write, user: false}
     rule: system-write
   - request: {operation: recall, user: true, intent: answer}

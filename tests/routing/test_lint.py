@@ -161,7 +161,7 @@ def test_shadowed_rules(written, earlier, later, shadowed):
         ("actions: {CREDIT_CARD: token}", "never stored"),
         ("actions: {NATIONAL_ID: keep}", "always masked"),
         ("actions: {" + ", ".join(f"{type}: keep" for type in TYPES) + "}", "at most 4"),
-        ("actions: {PERSON: off}", "'keep', 'token'"),
+        ("actions: {PERSON: off}", "'keep', 'partial', 'token'"),
         ("actions: {PERSONS: redact}", "Did you mean `PERSON`?"),
         ("enabled: false", "unknown field"),
         ("allow: ['']", "empty"),

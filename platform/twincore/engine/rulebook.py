@@ -18,7 +18,7 @@ from twincore.schemas.actions import Action
 from twincore.schemas.stored import Stored
 from twincore.storage.store import Store
 from twincore_audit import Tampered
-from twincore_guard import Content, Guard, GuardError, Policy, Scan, cost
+from twincore_guard import Content, Guard, GuardError, Masked, Policy, Scan, cost
 from twincore_routing import Table
 
 
@@ -31,8 +31,9 @@ class Activation(Stored):
     approved_by: list[str]
 
 
-def make_guard(table: Table, recognizers: Sequence[Any]) -> Guard:
-    policy = Policy(table.guard.actions, table.guard.allow, table.guard.patterns)
+def make_guard(table: Table, recognizers: Sequence[Any], keep: Sequence[str] = ()) -> Guard:
+    actions = {**table.guard.actions, **dict.fromkeys(keep, "keep")}
+    policy = Policy(actions, table.guard.allow, table.guard.patterns, table.guard.recognizers)
     # The name finder was fitted to the default encoder, whichever embedder is configured.
     return Guard(load_encoder(), policy, recognizers)
 
@@ -43,7 +44,7 @@ class Rulebook:
     def __init__(self, table: Table, recognizers: Sequence[Any]) -> None:
         self.table = table
         self._recognizers = recognizers
-        self._guard: Guard | None = None
+        self._guards: dict[tuple[str, ...], Guard] = {}
         self._lock = threading.Lock()
 
     @classmethod
@@ -62,14 +63,32 @@ class Rulebook:
 
     @property
     def guard(self) -> Guard:
+        return self._keeping(())
+
+    def _keeping(self, types: tuple[str, ...]) -> Guard:
         with self._lock:
-            self._guard = self._guard or make_guard(self.table, self._recognizers)
-            return self._guard
+            if types not in self._guards:
+                self._guards[types] = make_guard(self.table, self._recognizers, types)
+            return self._guards[types]
 
     def scan(self, contents: Sequence[Content]) -> list[Scan]:
+        return self._scan(self.guard, contents)
+
+    def as_published(self, content: Content, masked: Masked, keep: tuple[str, ...]) -> Masked:
+        """`masked`, but with the types that a rule keeps left in clear, and no user's tokens.
+
+        The content is read again: in the first reading, a kept type may have hidden a card or a
+        secret that it overlaps.
+        """
+        if not any(finding.type in keep for finding in masked.findings):
+            return masked
+        guard = self._keeping(keep)
+        return guard.mask(self._scan(guard, [content])[0], None)
+
+    def _scan(self, guard: Guard, contents: Sequence[Content]) -> list[Scan]:
         admission.charge(sum(map(cost, contents)))
         try:
             with metrics.STAGE.labels("guard").time():
-                return spread(self.guard.scan, contents)
+                return spread(guard.scan, contents)
         except GuardError as error:
             raise Unavailable(f"The guard could not run: {error}", code="guard_failed") from None

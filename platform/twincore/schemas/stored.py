@@ -47,3 +47,5 @@ class Compliance(Stored):
     special_categories: list[str]
     legal_basis: str | None
     retention_days: int | None
+    # The code of a language in the text that the guard does not cover, so `clean` says little.
+    uncovered_language: str | None = None

@@ -32,12 +32,15 @@ class Routed:
     traits: Traits
     decision: Decision
     guard_version: str
+    uncovered_language: str | None = None
 
     def __post_init__(self) -> None:
         if type(self.decision) is not Decision:
             raise TypeError("Only a table's decision places a memory.")
         if self.decision.core != self.owner.core:
             raise ValueError("The table chose another core than the owner's.")
+        if self.decision.keep and self.owner.subject is not None:
+            raise ValueError("No rule keeps a user's data in clear.")
 
     @property
     def core(self) -> str:
@@ -159,6 +162,7 @@ class Version(Generic[B]):
             special_categories=list(self.masked.categories),
             legal_basis=decision.legal_basis,
             retention_days=days,
+            uncovered_language=routed.uncovered_language,
         )
         traits = stored_traits(routed.traits)
         return {"outcome": "stored", "purpose": body.purpose, "facts": traits}, body, compliance

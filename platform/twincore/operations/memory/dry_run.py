@@ -17,7 +17,8 @@ def route(service: Service, caller: Caller, question: RouteQuestion) -> Routed:
         scope.find_owner(service, caller, question.user_id)
     rules, writes = service.rules, question.operation == "write"
     screening.check_labels(rules, question)
-    (scan,) = rules.scan([write.content_of(question) if writes else read.content_of(question)])
+    content = write.content_of(question) if writes else read.content_of(question)
+    (scan,) = rules.scan([content])
     # An empty vault, so that the answer tells nothing about what a user has stored.
     masked = rules.guard.mask(scan, TokenBook() if user else None, allocate=user and writes)
     body = Body(
@@ -28,6 +29,8 @@ def route(service: Service, caller: Caller, question: RouteQuestion) -> Routed:
         if writes
         else screening.read_traits(caller, masked, question, user=user)
     )
+    if not screening.refused_types(masked):
+        masked = rules.as_published(content, masked, decision.keep)
     refusal = screening.refused_types(masked)
     return Routed(
         core=None if refusal else decision.core,

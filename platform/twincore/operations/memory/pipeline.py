@@ -19,7 +19,7 @@ from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.records import B, Kind, Record
 from twincore.storage.versions import Routed, Version
-from twincore_guard import Content, Masked
+from twincore_guard import Content, Masked, uncovered_language
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ def store(service: Service, caller: Caller, drafts: Sequence[Draft[Kind]]) -> li
 
             # 3. Route.
             versions = [_route(caller, rules, d, m) for d, m in zip(drafts, masked, strict=True)]
+        versions = [_published(rules, d, v) for d, v in zip(drafts, versions, strict=True)]
 
         # 4. Record. The vectors are made first, since the ledger keeps their digest.
         with _embedded(service, versions) as versions:
@@ -99,8 +100,20 @@ def _route(caller: Caller, rules: Rulebook, draft: Draft[Kind], masked: Masked) 
     traits = screening.write_traits(caller, masked, body, user=draft.owner.subject is not None)
     traits = replace(traits, text=draft.wording(masked))
     decision = screening.decide(rules, traits, masked, draft.owner)
-    routed = Routed(draft.owner, traits, decision, rules.guard.version if draft.content else "")
+    guard = rules.guard.version if draft.content else ""
+    routed = Routed(draft.owner, traits, decision, guard, uncovered_language(masked.content))
     return Version(routed, masked, body, draft.previous, draft.ttl_seconds, draft.sources)
+
+
+def _published(rules: Rulebook, draft: Draft[Kind], version: Version[Kind]) -> Version[Kind]:
+    """Give back what the rule keeps. The table chose that rule by the fully masked content."""
+    routed = version.placement
+    if not (draft.content and isinstance(routed, Routed) and routed.decision.keep):
+        return version
+    masked = draft.finish(rules.as_published(draft.content, version.masked, routed.decision.keep))
+    screening.require_unrefused(masked, draft.owner)
+    body = replace(version.body, findings=findings_of(masked, draft.body.findings))
+    return replace(version, masked=masked, body=body)
 
 
 @contextmanager

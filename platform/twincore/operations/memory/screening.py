@@ -59,10 +59,14 @@ def refused_types(masked: Masked | None) -> str | None:
     return f"The guard's policy refuses text that holds {', '.join(types)}." if types else None
 
 
-def decide(rules: Rulebook, traits: Traits, masked: Masked | None, owner: Owner | None) -> Decision:
-    """The table's decision, unless it or the guard's policy refuses."""
+def require_unrefused(masked: Masked | None, owner: Owner | None) -> None:
     if reason := refused_types(masked):
         raise Refusal(Forbidden(reason, code="pii_refused"), owner)
+
+
+def decide(rules: Rulebook, traits: Traits, masked: Masked | None, owner: Owner | None) -> Decision:
+    """The table's decision, unless it or the guard's policy refuses."""
+    require_unrefused(masked, owner)
     decision = rules.table.decide(traits)
     if decision.core is None:
         error = Forbidden(decision.reason, code="rule_refused" if decision.rule else "no_rule")

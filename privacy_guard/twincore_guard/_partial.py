@@ -1,0 +1,25 @@
+"""The partial mask, which leaves the last four characters of a long number: ************1111."""
+
+from twincore_guard._identity import squeeze
+from twincore_guard._view import normalise
+
+_SHOWN = 4
+# Like a token, it is left alone when a masked text is read again.
+PARTIAL = rf"(?<!\*)\*{{{_SHOWN},}}+[A-Za-z0-9]{{{_SHOWN}}}(?![A-Za-z0-9])"
+# A shorter piece of a card is not its end.
+_SHORTEST_CARD = 12
+
+
+def mask(kind: str, value: str) -> str | None:
+    """None where four characters would be over half of the value, or it is no plain number."""
+    from presidio_anonymizer.operators import Mask
+
+    # Without its layout, so that no escape or line break is left to spoil the text around it.
+    plain = squeeze(normalise(value).text)
+    digits = sum(map(str.isdecimal, plain))
+    if len(plain) < 2 * _SHOWN or digits < _SHOWN or not plain.isascii():
+        return None
+    if kind == "CREDIT_CARD" and digits < _SHORTEST_CARD:
+        return None
+    options = {"masking_char": "*", "chars_to_mask": len(plain) - _SHOWN, "from_end": False}
+    return str(Mask().operate(plain, options))

@@ -1,0 +1,79 @@
+"""A rule that keeps types in a curator's write."""
+
+import pytest
+from support.deployment import refused
+from support.tables import table_with
+
+from twincore.schemas import routes
+
+NOTICE = (
+    "Our data protection officer is Dr. Katrin Vogel, at privacy@nordlicht.example or on "
+    "+49 30 5557 0100. Pay to IBAN DE89 3704 0044 0532 0130 00."
+)
+
+
+@pytest.fixture(scope="module")
+def site(deploy, tmp_path_factory):
+    with deploy(tmp_path_factory.mktemp("published")) as deployment:
+        yield deployment
+        deployment.assert_sound()
+
+
+def publish(site, text, key=None, **fields):
+    return site.call(routes.WRITE, key, text=text, kind="published", **fields)
+
+
+def compliance(site, written):
+    return list(site.memory.trail(log="compliance", memory_id=written.id))[-1].body
+
+
+def test_a_published_document_is_whole_and_its_entry_counts_what_was_kept(site):
+    written = publish(site, NOTICE, site.key("curator"), metadata={"author": "Katrin Vogel"})
+    assert (written.rule, written.text, written.findings) == ("published", NOTICE, [])
+    assert site.memory.get(written.id).metadata == {"author": "Katrin Vogel"}
+    entry = compliance(site, written)
+    assert entry["kept"] == {"PERSON": 2, "EMAIL_ADDRESS": 1, "PHONE_NUMBER": 1, "IBAN_CODE": 1}
+    assert entry["masked"] == {}
+
+
+def test_secrets_cards_and_other_types_are_still_masked(site):
+    text = "Katrin Vogel paid with 4111 1111 1111 1111. My password is Plum-otter-91!"
+    text += "\nSee https://anna:hunter2secret@files.example.com from 203.0.113.7"
+    written = publish(site, text)
+    assert written.text.startswith("Katrin Vogel paid with <CREDIT_CARD>.")
+    assert not any(value in written.text for value in ("Plum", "hunter2", "203.0"))
+    assert set(compliance(site, written)["masked"]) >= {"CREDIT_CARD", "SECRET", "IP_ADDRESS"}
+
+
+def test_nothing_is_kept_in_plain_knowledge_or_in_a_users_write(site):
+    items = [{"text": NOTICE}, {"text": NOTICE, "kind": "published", "user_id": "u"}]
+    items.append({"text": NOTICE, "kind": "published"})
+    plain, users, published = site.call(routes.BATCH, items=items).items
+    assert published.text == NOTICE
+    for written in (plain, users):
+        assert not any(value in written.text for value in ("Vogel", "privacy@", "5557", "DE89"))
+        assert compliance(site, written)["kept"] == {}
+
+
+def test_an_agent_cannot_publish(site):
+    with refused("role_required"):
+        publish(site, NOTICE, site.key("agent"))
+
+
+def test_an_update_keeps_the_same_types_and_a_dry_run_agrees(site):
+    written = publish(site, NOTICE)
+    assert site.call(routes.UPDATE, id=written.id, importance=0.9).text == NOTICE
+    text = "Ask Jonas Weber. Card 4111 1111 1111 1111."
+    updated = site.call(routes.UPDATE, id=written.id, text=text)
+    assert updated.text == "Ask Jonas Weber. Card <CREDIT_CARD>."
+    assert compliance(site, updated)["kept"] == {"PERSON": 1}
+    routed = site.call(routes.ROUTE, operation="write", kind="published", text=text)
+    assert (routed.text, routed.findings) == (updated.text, updated.findings)
+
+
+def test_the_table_in_force_decides_what_a_new_version_keeps(site):
+    written = publish(site, NOTICE)
+    rule = "{id: published, when: {user: false, operation: write, kind: published}, core: system"
+    site.activate(table_with(rule + ", keep: EMAIL_ADDRESS}"))
+    text = site.call(routes.UPDATE, id=written.id, importance=0.9).text
+    assert ("privacy@" in text, "Vogel" in text) == (True, False)
