@@ -28,6 +28,9 @@ _SHORTEST_LABEL = 3
 _PIECE = 1000
 _OVERLAP = 100
 _DIGIT = regex.compile(r"[0-9]")
+# As in a timestamp, where "14T06" looks like a Turkish plate.
+_JOINED_BEFORE = regex.compile(r"(?<=\d[-:/.])")
+_JOINED_AFTER = regex.compile(r"[-:/.]\d")
 # The patterns' \b would not hold next to these.
 _OTHER_SCRIPT = regex.compile(r"[^\W\p{Latin}0-9_]")
 
@@ -72,6 +75,7 @@ class Country:
         if not _DIGIT.search(value):
             return False
         # Capitals among the digits. The patterns ignore case, and would match "at 10 am" too.
-        if score >= _TELLING and value.isupper():
+        is_part = _JOINED_BEFORE.match(text, start) or _JOINED_AFTER.match(text, end)
+        if score >= _TELLING and value.isupper() and not is_part:
             return True
         return self._label.search(text, max(start - _LABEL_REACH, 0), end) is not None

@@ -24,6 +24,8 @@ _PROSE = regex.compile(
     r"""|(?<![^\s"'(«„¿¡])[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}']*+"""
     r"""(?=[.,;:!?،؟।)»]*+(?:\s|\Z|"(?!\s*+:)))"""
 )
+# "sooo" and "hahaha" are in no language.
+_DRAWN_OUT = regex.compile(r"(\p{Latin}{1,2})\1\1")
 _KANA = regex.compile(r"\p{Hiragana}")
 
 _identifier = gcld3.NNetLanguageIdentifier(min_num_bytes=0, max_num_bytes=3 * _SAMPLE)
@@ -46,8 +48,9 @@ def _samples(text: str) -> Iterator[str]:
 
 
 def _uncovered(sample: str) -> str | None:
-    # Each word once, so that neither laughter nor a table's repeated cell passes for a language.
-    prose = " ".join(dict.fromkeys(_PROSE.findall(sample, concurrent=False)))
+    # Each word once, so that a table's repeated cell does not pass for a language.
+    words = dict.fromkeys(_PROSE.findall(sample, concurrent=False))
+    prose = " ".join(word for word in words if not _DRAWN_OUT.search(word, concurrent=False))
     if len(prose.encode()) < _FEWEST_BYTES or len(set(prose)) < _FEWEST_LETTERS:
         return None
     with _lock:

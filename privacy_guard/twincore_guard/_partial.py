@@ -4,8 +4,8 @@ from twincore_guard._identity import squeeze
 from twincore_guard._view import normalise
 
 _SHOWN = 4
-# Like a token, it is left alone when a masked text is read again.
-PARTIAL = rf"(?<!\*)\*{{{_SHOWN},}}+[A-Za-z0-9]{{{_SHOWN}}}(?![A-Za-z0-9])"
+# Nothing: a pattern that left partial masks alone would let stars shield a secret or a card.
+PARTIAL = "(?!)"
 # A shorter piece of a card is not its end.
 _SHORTEST_CARD = 12
 
