@@ -1,5 +1,6 @@
 """What the router is told, and what it answers."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import InitVar, dataclass
 
 from twincore_routing._schema import Core, Operation
@@ -52,6 +53,10 @@ class Decision:
     decay: Decay | None = None
     skip: bool = False
     keep: tuple[str, ...] = ()
+    reveal: tuple[str, ...] | None = None  # None puts no limit on the types
+    fill_urls: tuple[str, ...] = ()
+    fill_tools: tuple[tuple[str, str], ...] = ()  # each a tool and a field
+    upstream: bool = True
 
     def __post_init__(self, maker: object) -> None:
         if maker is not MADE_BY_TABLE:
@@ -59,3 +64,16 @@ class Decision:
 
     def __init_subclass__(cls) -> None:
         raise TypeError("a subclass could skip the check on who makes a Decision")
+
+    def may_reveal(self, type: str) -> bool:
+        return self.reveal is None or type in self.reveal
+
+    def may_fill(self, tool: str, keys: Sequence[str]) -> bool:
+        """Whether a value from memory may go into the tool's arguments, under these keys."""
+        return is_listed(self.fill_tools, tool, keys)
+
+
+def is_listed(fields: Iterable[tuple[str, str]], tool: str, keys: Sequence[str]) -> bool:
+    """A field covers all that is below it."""
+    paths = (field.split(".") for name, field in fields if name == tool)
+    return any(list(keys[: len(path)]) == path for path in paths)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from twincore_routing._decision import Decay
+from twincore_routing._decision import Decay, is_listed
 from twincore_routing._phrases import changed
 from twincore_routing._reach import Reach
 from twincore_routing._rule import OPERATIONS, Outcome, Rule
@@ -32,7 +32,7 @@ def weaker_terms(old: Outcome, new: Outcome) -> tuple[str, ...]:
     if new.core is None:
         return ()
     if old.core is None:
-        return ("core", "keep") if new.keep else ("core",)
+        return ("core", *(t for t in ("keep", "fill_urls", "fill_tools") if getattr(new, t)))
     weaker = {
         "core": old.core not in (new.core, "both"),
         "retention_days": old.retention_days is not None
@@ -43,6 +43,13 @@ def weaker_terms(old: Outcome, new: Outcome) -> tuple[str, ...]:
         "decay": _forgets_later(old.decay, new.decay),
         "skip_chatter": old.skip_chatter and not new.skip_chatter,
         "keep": not set(new.keep) <= set(old.keep),
+        "reveal": old.reveal is not None
+        and (new.reveal is None or not set(new.reveal) <= set(old.reveal)),
+        "fill_urls": not all(url.startswith(old.fill_urls) for url in new.fill_urls),
+        "fill_tools": not all(
+            is_listed(old.fill_tools, tool, field.split(".")) for tool, field in new.fill_tools
+        ),
+        "upstream": new.upstream and not old.upstream,
     }
     return tuple(term for term, is_weaker in weaker.items() if is_weaker)
 

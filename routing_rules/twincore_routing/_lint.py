@@ -8,15 +8,14 @@ from twincore_routing._decision import Traits
 from twincore_routing._phrases import either
 from twincore_routing._problems import Problem, TableError
 from twincore_routing._reach import Reach
-from twincore_routing._rule import Rule, breach, exposure
+from twincore_routing._rule import FOR_RECALLS, FOR_WRITES, Rule, breach, exposure
 from twincore_routing._schema import RequestSpec
 from twincore_routing._table import Table
-from twincore_routing._vocabulary import ANY
+from twincore_routing._vocabulary import ANY, NEVER_STORED
 from twincore_routing._yaml import Source
 
 MAX_PROBLEMS = 100
 
-_FOR_WRITES = ("retention_days", "readers", "decay", "skip_chatter", "keep")
 _SCOPES = {
     "user": "add `user: true` under `when`",
     "system": "give it `user: false` or `operation: recall` under `when`",
@@ -50,6 +49,7 @@ def _examine(text: str) -> tuple[Table | None, list[Problem]]:
         problems += _check_conditions(rule, part, types)
         problems += _check_outcome(rule, part)
         problems += _check_keep(rule, part, table)
+        problems += _check_what_leaves(rule, part, table)
     problems += _shadowed(table, source)
     problems += _failed_examples(table, source, types)
     failed = any(problem.severity == "error" for problem in problems)
@@ -94,7 +94,7 @@ def _check_outcome(rule: Rule, source: Source) -> Iterator[Problem]:
     if spec.core is None:
         if not (spec.refuse or "").strip():
             yield Problem(source.line_of("refuse"), "`refuse` must give the caller a reason")
-        for field in (*_FOR_WRITES, "legal_basis", "join"):
+        for field in (*FOR_WRITES, "legal_basis", "join"):
             if getattr(spec, field):
                 yield Problem(source.line_of(field), f"`{field}` has no effect on a refusal")
         return
@@ -107,7 +107,7 @@ def _check_outcome(rule: Rule, source: Source) -> Iterator[Problem]:
     if spec.join and spec.core != "both":
         yield Problem(source.line_of("join"), "`join` needs `core: both`")
     if "write" not in when.operations:
-        for field in _FOR_WRITES:
+        for field in FOR_WRITES:
             if getattr(spec, field):
                 message = f"`{field}` has no effect on a recall: set it on the rule for the write"
                 yield Problem(source.line_of(field), message)
@@ -131,6 +131,27 @@ def _check_keep(rule: Rule, source: Source, table: Table) -> Iterator[Problem]:
         elif table.guard.action(type) == "refuse":
             message = f"the guard refuses {type} before any rule is read, so it is never kept"
             yield Problem(line, message, "warning")
+
+
+def _check_what_leaves(rule: Rule, source: Source, table: Table) -> Iterator[Problem]:
+    spec, types = rule.spec, set(table.guard.types)
+    for field in filter(spec.model_fields_set.__contains__, FOR_RECALLS):
+        line = source.line_of(field)
+        if spec.core is None:
+            yield Problem(line, f"`{field}` has no effect on a refusal")
+        elif "recall" not in rule.when.operations:
+            yield Problem(line, f"`{field}` has no effect on a write: set it on the recall's rule")
+        elif True not in rule.when.users:
+            yield Problem(line, f"`{field}` has no effect with no user")
+    for n, type in enumerate(spec.reveal or ()):
+        line = source.line_of("reveal", n)
+        if type not in types:
+            yield Problem(line, _policy.unknown_type(type, types))
+        elif type in NEVER_STORED:
+            yield Problem(line, f"{type} is in no vault, so it is never revealed", "warning")
+    if spec.fill_tools and (spec.reveal == [] or not spec.upstream):
+        message = "`fill_tools` has no effect where nothing is revealed or sent upstream"
+        yield Problem(source.line_of("fill_tools"), message, "warning")
 
 
 def _shadowed(table: Table, source: Source) -> Iterator[Problem]:

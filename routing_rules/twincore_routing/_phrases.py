@@ -47,6 +47,17 @@ def _decay(decay: Decay | None) -> str:
     return f"a half-life of {counted(decay.half_life_days, 'day')}, {end}"
 
 
+def _revealed(types: tuple[str, ...] | None) -> str:
+    if types is None:
+        return "any type may be revealed"
+    return f"only {either(types)} may be revealed" if types else "nothing may be revealed"
+
+
+def _filled_tools(fields: tuple[tuple[str, str], ...]) -> str:
+    places = [f"`{field}` of {tool}" for tool, field in fields] or ["no tool"]
+    return f"values from memory filled into {either(places)}"
+
+
 # One phrase for each field of an Outcome.
 TERMS: dict[str, Callable[[Any], str]] = {
     "core": lambda core: f"sent to {CORES[core]}" if core else "refused",
@@ -57,6 +68,10 @@ TERMS: dict[str, Callable[[Any], str]] = {
     "decay": _decay,
     "skip_chatter": lambda skip: "chatter skipped" if skip else "chatter stored",
     "keep": lambda types: f"{', '.join(types)} left in clear" if types else "masked as usual",
+    "reveal": _revealed,
+    "fill_urls": lambda urls: f"tokens filled in {either(urls) if urls else 'no URL'}",
+    "fill_tools": _filled_tools,
+    "upstream": lambda allowed: "may be sent upstream" if allowed else "never sent upstream",
 }
 
 
@@ -72,5 +87,5 @@ def treatment(rule: Rule) -> str:
     return ", ".join(
         phrase(getattr(outcome, term))
         for term, phrase in TERMS.items()
-        if term in always or getattr(outcome, term)
+        if term in always or getattr(outcome, term) != getattr(Outcome, term)
     )

@@ -1,7 +1,7 @@
 """A rule in the form that is matched against requests."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from twincore_routing._decision import Decay, Join, Traits
 from twincore_routing._schema import Core, Operation, RuleSpec
@@ -9,6 +9,8 @@ from twincore_routing._vocabulary import ANY, NEVER_STORED
 from twincore_routing._words import spaced
 
 OPERATIONS: tuple[Operation, ...] = ("write", "recall")
+FOR_WRITES = ("retention_days", "readers", "decay", "skip_chatter", "keep")
+FOR_RECALLS = ("reveal", "fill_urls", "fill_tools", "upstream")
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,15 @@ class Outcome:
     decay: Decay | None = None
     skip_chatter: bool = False
     keep: tuple[str, ...] = ()
+    reveal: tuple[str, ...] | None = None  # None puts no limit on the types
+    fill_urls: tuple[str, ...] = ()
+    fill_tools: tuple[tuple[str, str], ...] = ()  # each a tool and a field
+    upstream: bool = True
 
     def on(self, operation: Operation) -> "Outcome":
-        """The part that bears on one operation: a recall stores nothing."""
-        if operation == "write":
-            return self
-        return Outcome(self.core, legal_basis=self.legal_basis, join=self.join)
+        """The part that bears on one operation."""
+        others = FOR_RECALLS if operation == "write" else FOR_WRITES
+        return replace(self, **{term: getattr(Outcome, term) for term in others})
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,10 @@ class Rule:
             decay=Decay(spec.decay.half_life_days, spec.decay.forget_below) if spec.decay else None,
             skip_chatter=spec.skip_chatter,
             keep=tuple(sorted(set(spec.keep))),
+            reveal=None if spec.reveal is None else tuple(sorted(set(spec.reveal))),
+            fill_urls=tuple(sorted(set(spec.fill_urls))),
+            fill_tools=tuple(sorted({(t, f) for t in spec.fill_tools for f in spec.fill_tools[t]})),
+            upstream=spec.upstream,
         )
         return cls(spec.id, conditions, outcome if spec.refuse is None else Outcome(), spec)
 

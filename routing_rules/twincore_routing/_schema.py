@@ -15,6 +15,10 @@ TYPE_OR_ANY = rf"^({ANY}|{TYPE_NAME[1:-1]})$"
 CATEGORY = rf"^({'|'.join(CATEGORIES)})$"
 CATEGORY_OR_ANY = rf"^({'|'.join((ANY, *CATEGORIES))})$"
 ONE_LINE = r"^[^\r\n]*$"
+TOOL = r"^[A-Za-z0-9_.-]{1,128}$"
+TOOL_FIELD = r"^[^.*\s]{1,64}(\.[^.*\s]{1,64}){0,7}$"
+# The slash ends the host, so that no other host begins the same way.
+URL_START = r"^https?://[A-Za-z0-9.-]{1,253}(:[0-9]{1,5})?/[A-Za-z0-9._~%/?#&=+@:,;-]{0,200}$"
 
 Slug = Annotated[str, StringConstraints(pattern=SLUG)]
 TypeName = Annotated[str, StringConstraints(pattern=TYPE_NAME)]
@@ -24,6 +28,9 @@ CategoryOrAny = Annotated[str, StringConstraints(pattern=CATEGORY_OR_ANY)]
 Phrase = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=ONE_LINE)]
 Keyword = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=ONE_LINE)]
 Prose = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+Tool = Annotated[str, StringConstraints(pattern=TOOL)]
+ToolField = Annotated[str, StringConstraints(pattern=TOOL_FIELD)]
+UrlStart = Annotated[str, StringConstraints(pattern=URL_START)]
 # Lint checks the name, so that it can suggest one. An editor gets the list.
 Recognizer = Annotated[
     str, StringConstraints(max_length=64), Field(json_schema_extra={"enum": [*RECOGNIZERS]})
@@ -54,6 +61,11 @@ _Item = TypeVar("_Item")
 OneOrMore = Annotated[
     list[_Item],
     Field(min_length=1, max_length=MAX_LIST, json_schema_extra=_or_one_item),
+    BeforeValidator(_listed),
+]
+NoneOrMore = Annotated[
+    list[_Item],
+    Field(min_length=0, max_length=MAX_LIST, json_schema_extra=_or_one_item),
     BeforeValidator(_listed),
 ]
 
@@ -129,6 +141,14 @@ class RuleSpec(_Part):
     """Do not store empty chatter such as "ok"."""
     keep: OneOrMore[TypeName] = []
     """Types that stay in clear in a write with no user. Never a secret or a card."""
+    reveal: NoneOrMore[TypeName] | None = None
+    """The only types that a recall may reveal or unmask. `[]` allows none."""
+    fill_urls: OneOrMore[UrlStart] = []
+    """The beginnings of the URLs in which a token may be filled."""
+    fill_tools: Annotated[dict[Tool, OneOrMore[ToolField]], Field(max_length=MAX_LIST)] = {}
+    """For each tool, the arguments that the gateway may fill with a value from memory."""
+    upstream: bool = True
+    """`false` refuses to send the request to the gateway's model."""
 
 
 class PatternSpec(_Part):

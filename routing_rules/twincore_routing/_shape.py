@@ -22,6 +22,9 @@ _PATTERNS = {
     _schema.CATEGORY: f"must be one of {', '.join(CATEGORIES)}",
     _schema.CATEGORY_OR_ANY: f"must be one of {', '.join(CATEGORIES)}, or `any`",
     _schema.ONE_LINE: "must be on one line",
+    _schema.TOOL: "must be a tool's name, of letters, digits, `_`, `.` and `-`, with no wildcard",
+    _schema.TOOL_FIELD: "must list arguments such as `to` or `customer.email`, with no wildcard",
+    _schema.URL_START: "must begin like https://crm.example.com/, with the `/` and no wildcard",
 }
 _MESSAGES = {
     "missing": "is required",
@@ -120,5 +123,6 @@ def json_schema() -> dict[str, Any]:
     schema = Document.model_json_schema(schema_generator=_Generator)
     schema["$defs"]["ExampleSpec"]["properties"]["rule"]["type"] = ["string", "null"]
     schema["$defs"]["GuardSpec"]["properties"]["actions"]["additionalProperties"] = False
+    schema["$defs"]["RuleSpec"]["properties"]["fill_tools"]["additionalProperties"] = False
     schema["$defs"]["RuleSpec"]["oneOf"] = [{"required": ["core"]}, {"required": ["refuse"]}]
     return {"$schema": _Generator.schema_dialect, **schema}

@@ -109,6 +109,10 @@ class Table:
             decay=outcome.decay,
             skip=skip,
             keep=outcome.keep,
+            reveal=outcome.reveal,
+            fill_urls=outcome.fill_urls,
+            fill_tools=outcome.fill_tools,
+            upstream=outcome.upstream,
         )
 
     def _refusal(self, rule: str | None, reason: str) -> Decision:
