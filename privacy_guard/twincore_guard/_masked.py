@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, final
 
 from twincore_guard._book import VaultValue
-from twincore_guard._content import Content, Leaf, rewrite, step
+from twincore_guard._content import Content, Leaf, Path, leaves, rewrite, step
 from twincore_guard._errors import GuardError
+from twincore_guard._pacing import paced
+from twincore_guard._spans import cover
 from twincore_guard._view import View
 from twincore_guard.tokens import NUMBERED
 
@@ -34,6 +36,29 @@ class Slot(NamedTuple):
     start: int
     end: int
     value: int
+
+
+class _String(NamedTuple):
+    """A masked string or key, and the spans in it."""
+
+    is_key: bool
+    path: Path
+    text: str
+    spans: list[Mapping[str, Any]]
+
+    def held(self) -> Iterator[tuple[str, int]]:
+        for span in self.spans:
+            if token := NUMBERED.search(self.text, span["start"], span["end"]):
+                yield token[0], span["value"]
+
+    def loose(self) -> list[re.Match[str]]:
+        """The tokens that stand for nothing."""
+        taken = cover(len(self.text), ((span["start"], span["end"]) for span in self.spans))
+        return [token for token in paced(NUMBERED.finditer(self.text)) if not taken[token.start()]]
+
+    def span(self, token: re.Match[str], value: int) -> dict[str, Any]:
+        span = _span(list(self.path), Slot(*token.span(), value))
+        return span | {"of": "key"} if self.is_key else span
 
 
 @final
@@ -136,34 +161,76 @@ class Masked:
         content = Content(self.text, metadata={key: said[shift:].removesuffix(after)})
         return Masked(BY_THE_GUARD, content, spans, self.findings, self.categories)
 
+    def held(self) -> list[tuple[str, int]]:
+        """Each token that stands for a vault value, in order, with that value's id."""
+        return [pair for string in self._strings() for pair in string.held()] if self._spans else []
+
     def bound(self, value_of: Callable[[str], int | None]) -> "Masked":
         """Give vault values to the tokens that were in the input, which are asked for in order."""
-        strings = [(["metadata", step(key)], value) for key, value in self.metadata.items()]
-        spans = list(self._spans)
-        for path, string in [(["text"], self.text), *strings]:
-            taken = {slot.start for slot in self.slots(*path)}
-            for token in NUMBERED.finditer(string if isinstance(string, str) else ""):
-                if token.start() not in taken and (value := value_of(token[0])):
-                    spans.append(_span(path, Slot(*token.span(), value)))
-        spans.sort(key=lambda span: span["start"])
+        loose = ((string, token) for string in self._strings() for token in string.loose())
+        return self._with([s.span(t, value) for s, t in loose if (value := value_of(t[0]))])
+
+    def keeping(self, before: "Masked") -> "Masked":
+        """As a new version of `before`: a token that it held keeps its value.
+
+        One token may stand for several spellings, so those of the same string are used in order.
+        """
+        earlier = {(string.is_key, string.path): string for string in before._strings()}
+        anywhere, spans = dict(reversed(before.held())), list[Mapping[str, Any]]()
+        for string in paced(self._strings()):
+            old = earlier.get((string.is_key, string.path), string._replace(text="", spans=[]))
+            if old.text == string.text:
+                fresh = cover(len(old.text), ((s["start"], s["end"]) for s in string.spans))
+                spans += (span for span in old.spans if not any(fresh[span["start"] : span["end"]]))
+                continue
+            waiting = defaultdict[str, deque[int]](deque)
+            for name, held in old.held():
+                waiting[name].append(held)
+            for token in string.loose():
+                queue = waiting[token[0]]
+                if value := queue.popleft() if queue else anywhere.get(token[0]):
+                    spans.append(string.span(token, value))
+        return self._with(spans)
+
+    def tokens_only(self) -> "Masked":
+        """A line for each vault value that it uses, and none of its other words."""
+        lines = {value: token for token, value in self.held()}
+        spans, start = [], 0
+        for value, token in lines.items():
+            spans.append(_span(["text"], Slot(start, start + len(token), value)))
+            start += len(token) + 1
+        content = Content("\n".join(lines.values()))
+        return Masked(BY_THE_GUARD, content, spans, self.findings, self.categories)
+
+    def _strings(self) -> Iterator[_String]:
+        by_place = defaultdict(list)
+        for span in self._spans:
+            by_place[span["of"] == "key", *span["path"]].append(span)
+        for leaf in leaves(self.content):
+            if isinstance(leaf.value, str) and "<" in leaf.value:
+                is_key = leaf.siblings is not None
+                path = (*leaf.path, step(leaf.value)) if is_key else leaf.path
+                yield _String(is_key, path, leaf.value, by_place[is_key, *path])
+
+    def _with(self, more: Sequence[Mapping[str, Any]]) -> "Masked":
+        spans = sorted([*self._spans, *more], key=lambda span: span["start"])
         return Masked(BY_THE_GUARD, self.content, spans, self.findings, self.categories)
 
     def metadata_in_words(self) -> "Masked":
         """The metadata's keys and values as a text to search or embed. It reveals nothing."""
         return Masked(BY_THE_GUARD, Content(_words(self.metadata)), ())
 
-    def reveal(self, values: Mapping[int, VaultValue]) -> Content:
-        """Fill in the tokens that the guard wrote. One that a caller typed stays as it is."""
+    def reveal(self, values: Mapping[int, VaultValue | None]) -> Content:
+        """Fill in the tokens that stand for values, but for those whose value is given as None."""
         if not self.value_ids <= values.keys():
             raise GuardError("The vault lacks a value that this memory uses.")
         by_place = defaultdict(list)
         for span in self._spans:
-            by_place[span["of"] == "key", *span["path"]].append(span)
+            if value := values[span["value"]]:
+                by_place[span["of"] == "key", *span["path"]].append({**span, "value": value.value})
 
-        def fill(text: str, spans: list[Mapping[str, Any]]) -> str:
-            return View(
-                text, ((s["start"], s["end"], values[s["value"]].value) for s in spans)
-            ).text
+        def fill(text: str, spans: list[dict[str, Any]]) -> str:
+            return View(text, ((s["start"], s["end"], s["value"]) for s in spans)).text
 
         def reveal_value(leaf: Leaf) -> object:
             spans = by_place.get((False, *leaf.path)) if leaf.siblings is None else None
@@ -189,7 +256,7 @@ class Masked:
         return Content(shown.text, shown.speaker, shown.source, metadata)
 
 
-def _span(path: list[str], slot: Slot, shift: int = 0) -> dict[str, Any]:
+def _span(path: Sequence[str | int], slot: Slot, shift: int = 0) -> dict[str, Any]:
     start, end = slot.start + shift, slot.end + shift
     return {"path": path, "of": "text", "start": start, "end": end, "value": slot.value}
 

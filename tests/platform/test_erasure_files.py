@@ -45,6 +45,9 @@ def everything_of(site, user):
         memory.set_state({"note": text}, idle_seconds=10**6, **here)
         memory.offload(text, action="look it up", **here)
         site.call(routes.PUT_AGENT_CHECKPOINTS, user_id=user, items=[{"path": ["t"], "data": text}])
+    masked = memory.mask("Quillfeather's vet is vet@example.com, or 415-555-0178", user_id=user)
+    memory.remember(masked.text.partition(" or ")[2], bind_tokens=True, **here)
+    assert "vet@" in memory.unmask(masked.text, user_id=user, purpose="test").text
     assert "Zanzibar" in memory.profile(user_id=user).text
     assert memory.scenes(user_id=user) and memory.context("axolotl", budget=2000, **here).citations
 
@@ -56,7 +59,7 @@ def traces_of_records(site, user):
         "SELECT substr(sealed, 1, 48) FROM bodies JOIN entries USING (idx) JOIN memories AS m"
         " ON m.id = entries.memory WHERE owner=? AND kind=? AND log='semantic'"
     )
-    kinds = ("fact", "block", "state", "step", "checkpoint")
+    kinds = ("fact", "block", "state", "step", "checkpoint", "record:mask")
     needles = {kind: [body for (body,) in site.sql(bodies, subject, kind)] for kind in kinds}
     slots = site.sql("SELECT slot FROM memories WHERE owner=? AND slot != ''", subject)
     return needles | {"slots": [slot.encode() for (slot,) in slots]}

@@ -39,6 +39,8 @@ POLICY = {
     "POST /v1/steps": ("agent", {"output": "3 passed", "action": "test", **SESSION}),
     "POST /v1/steps/list": ("agent officer", SESSION),
     "POST /v1/context": ("agent", {"query": "pet", "budget": 500, **SESSION}),
+    "POST /v1/mask": ("agent", {**WRITE, **USER}),
+    "POST /v1/unmask": ("agent officer", {"purpose": "care", **WRITE, **USER}),
     "POST /v1/checkpoints": ("checkpointer", {"items": [{"path": ["t"], "data": "x"}], **USER}),
     "POST /v1/checkpoints/list": ("checkpointer", {"path": [], **USER}),
     "POST /v1/checkpoints/delete": ("checkpointer", {"path": ["t"], **USER}),

@@ -23,6 +23,7 @@ When = Annotated[str | None, typer.Option(help="When it happened, in RFC 3339.")
 Ttl = Annotated[int | None, typer.Option("--ttl-seconds", help="Expire it after this long.")]
 Speaker = Annotated[str | None, typer.Option(help="Who said it.")]
 Source = Annotated[str | None, typer.Option(help="Where it came from, for citation.")]
+Bind = Annotated[bool, typer.Option("--bind-tokens", help="Tokens stand for the user's values.")]
 
 
 @command(app)
@@ -40,6 +41,7 @@ def remember(
     purpose: Purpose = None,
     ttl_seconds: Ttl = None,
     idempotency_key: Annotated[str | None, typer.Option(help="Makes a retry safe.")] = None,
+    bind_tokens: Bind = False,
 ) -> None:
     """Store a memory: a user's with --user, and otherwise the system's."""
     write = {
@@ -55,6 +57,7 @@ def remember(
         "purpose": purpose,
         "ttl_seconds": ttl_seconds,
         "idempotency_key": idempotency_key,
+        "bind_tokens": bind_tokens or None,
     }
     with session.connect(models=True, create=True) as transport:
         _show_written(session, transport.call(routes.WRITE, write))
@@ -130,11 +133,13 @@ def update(
     occurred_at: When = None,
     metadata: Metadata = None,
     ttl_seconds: Ttl = None,
+    bind_tokens: Bind = False,
 ) -> None:
     """Correct a memory. What is not given stays as it is."""
     change = {"id": id, "text": text, "speaker": speaker, "source": source}
     timing = {"occurred_at": occurred_at, "ttl_seconds": ttl_seconds}
     asked = {**change, **timing, "metadata": inputs.json_option("--metadata", metadata)}
+    asked["bind_tokens"] = bind_tokens or None
     _show_written(session, session.call(routes.UPDATE, asked, models=True))
 
 

@@ -45,6 +45,8 @@ class Action(StrEnum):
     DERIVE = "derive", "Fact derived", "提取事实", Does.RECORDS
     RECORD = "record", "Record stored", "存储记录", Does.RECORDS | Does.ROUTED
     REVISE = "revise", "Record revised", "修订记录", Does.RECORDS | Does.ROUTED
+    MASK = "mask", "Masking", "脱敏", Does.RECORDS | Does.ROUTED
+    UNMASK = "unmask", "Tokens filled", "填回令牌", Does.READS | Does.ROUTED | Does.IN_CLEAR
     FACTS = "facts", "Facts read", "读取事实", Does.READS | Does.ROUTED
     SCENES = "scenes", "Scenes read", "读取场景", Does.READS | Does.ROUTED
     PROFILE = "profile", "Profile read", "读取画像", Does.READS | Does.ROUTED

@@ -29,6 +29,7 @@ class UserWrite(Request):
     user_id: Name | None = None
     purpose: Slug | None = None
     readers: Roles = Field(default_factory=list)
+    bind_tokens: StrictBool = False
 
 
 class UserRead(Read):
@@ -118,6 +119,7 @@ class UserWriteOptions(TypedDict, total=False):
     user_id: str | None
     purpose: str | None
     readers: list[str] | None
+    bind_tokens: bool
 
 
 class NewFactOptions(UserWriteOptions, total=False):

@@ -30,6 +30,7 @@ MAX_TEXT_BYTES = 512 * 2**10
 MAX_QUERY_BYTES = 64 * 2**10
 MAX_METADATA_BYTES = 64 * 2**10
 MAX_METADATA_DEPTH = 8
+MAX_VALUE_DEPTH = 32
 MAX_PAGE = 1000
 MAX_SECONDS = 100 * 366 * 86400
 MAX_INDEX = 2**53 - 1
@@ -128,16 +129,16 @@ def _time(value: object) -> datetime:
     raise ValueError("must be an RFC 3339 time, such as 2024-03-04T09:30:00Z")
 
 
-def _walk(value: object, depth: int) -> None:
+def _walk(value: object, depth: int, deepest: int, size: int) -> None:
     if isinstance(value, dict | list | tuple):
-        if depth > MAX_METADATA_DEPTH:
-            raise ValueError(f"must be nested at most {MAX_METADATA_DEPTH} levels deep")
-        if len(value) > MAX_METADATA_BYTES:
-            raise ValueError(f"must be at most {MAX_METADATA_BYTES:,} bytes as JSON")
+        if depth > deepest:
+            raise ValueError(f"must be nested at most {deepest} levels deep")
+        if len(value) > size:
+            raise ValueError(f"must be at most {size:,} bytes as JSON")
         if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
             raise ValueError("must have only strings as keys")
         for inner in (*value, *value.values()) if isinstance(value, dict) else value:
-            _walk(inner, depth + 1)
+            _walk(inner, depth + 1, deepest, size)
     elif isinstance(value, str):
         _storable(value)
     elif isinstance(value, float):
@@ -150,14 +151,17 @@ def _walk(value: object, depth: int) -> None:
         raise ValueError("must contain only JSON values")
 
 
-def _document(value: object) -> object:
-    if not isinstance(value, dict):
-        return value
-    _walk(value, 1)
+def _json(value: object, deepest: int = MAX_VALUE_DEPTH, size: int = MAX_TEXT_BYTES) -> object:
+    _walk(value, 1, deepest, size)
     encoded = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
-    if len(encoded) > MAX_METADATA_BYTES:
-        raise ValueError(f"must be at most {MAX_METADATA_BYTES:,} bytes as JSON")
+    if len(encoded) > size:
+        raise ValueError(f"must be at most {size:,} bytes as JSON")
     return json.loads(encoded)
+
+
+def _document(value: object) -> object:
+    is_object = isinstance(value, dict)
+    return _json(value, MAX_METADATA_DEPTH, MAX_METADATA_BYTES) if is_object else value
 
 
 def _cursor(value: str) -> str:
@@ -176,6 +180,7 @@ Seconds = Annotated[StrictInt, Field(ge=1, le=MAX_SECONDS)]
 Limit = Annotated[StrictInt, Field(ge=1, le=MAX_PAGE)]
 Cursor = Annotated[StrictStr, AfterValidator(_cursor)]
 Document = Annotated[dict[str, Any], BeforeValidator(_document)]
+Json = Annotated[Any, BeforeValidator(lambda value: _json(value))]
 
 
 class Nothing(Request):

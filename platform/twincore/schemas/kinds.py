@@ -62,6 +62,11 @@ class Body(Stored):
         return datetime.fromisoformat(self.occurred_at)
 
     @property
+    def routed_kind(self) -> str:
+        """The kind by which the table knows it."""
+        return self.kind
+
+    @property
     def expiry(self) -> float | None:
         return earliest(self.retained_until, self.ttl_until)
 
@@ -170,6 +175,18 @@ class StepBody(RecordBody):
     kind: str = "step"
     task: str
     status: Literal["done", "failed", "running"]
+
+
+class MaskingBody(RecordBody):
+    """What one caller had masked. Its text is only tokens, and keeps their values in the vault."""
+
+    unexported = ("sources",)
+
+    kind: str = "record:mask"
+
+    @property
+    def routed_kind(self) -> str:
+        return "message"
 
 
 class AgentCheckpointBody(RecordBody):

@@ -49,7 +49,8 @@ def _filters(filters: dict[str, Any]) -> dict[str, Any]:
 
 def _kind(kind: str) -> str:
     if kind in RESERVED_KINDS:
-        raise ValueError(f"these kinds are reserved: {', '.join(sorted(RESERVED_KINDS))}")
+        slugs = sorted(name for name in RESERVED_KINDS if ":" not in name)
+        raise ValueError(f"these kinds are reserved: {', '.join(slugs)}")
     return kind
 
 
@@ -80,6 +81,7 @@ class Write(Request):
     anchor: Anchor | None = None
     readers: Roles = Field(default_factory=list)
     editors: Roles = Field(default_factory=list)
+    bind_tokens: StrictBool = False
 
 
 class Batch(Request):
@@ -104,10 +106,11 @@ class Update(ById):
     anchor: Anchor | Literal["none"] | None = None
     readers: Roles | None = None
     editors: Roles | None = None
+    bind_tokens: StrictBool = False
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if self.model_fields_set == {"id"}:
+        if self.model_fields_set <= {"id", "bind_tokens"}:
             raise ValueError("give at least one field to change")
         return self
 
@@ -237,6 +240,7 @@ class AttributeOptions(TypedDict, total=False):
     anchor: Literal["constraint", "task", "none"] | None
     readers: list[str] | None
     editors: list[str] | None
+    bind_tokens: bool
 
 
 class WriteOptions(AttributeOptions, total=False):

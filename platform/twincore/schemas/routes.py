@@ -18,6 +18,7 @@ from twincore.schemas import (
     memories,
     rules,
     subjects,
+    tokens,
 )
 from twincore.schemas.fields import ById, Items, Nothing, Page, Request
 
@@ -121,6 +122,9 @@ STATE = _read("state.list", "POST /v1/state/list", context.StateListing, Page[co
 OFFLOAD = Route("steps.add", "POST /v1/steps", context.NewStep, context.Step, _AGENT, 201, stores=True)
 STEPS = _read("steps.list", "POST /v1/steps/list", context.StepListing, context.Steps, _ONLOOKERS)
 CONTEXT = _read("context", "POST /v1/context", context.ContextQuestion, context.Context, _AGENT, scans=True)
+
+MASK = Route("mask", "POST /v1/mask", tokens.Mask, tokens.MaskResult, _AGENT, stores=True)
+UNMASK = _read("unmask", "POST /v1/unmask", tokens.Unmask, tokens.UnmaskResult, _ONLOOKERS)
 
 # Checkpoints are not masked, so an agent's key needs this role as well.
 _CHECKPOINTERS = _any("checkpointer", "operator")

@@ -35,6 +35,7 @@ class Operation(Stored):
     purpose: str | None = None
     returned: list[str] = field(default_factory=list)  # the memories that a read showed
     entries: list[int] = field(default_factory=list)  # the entries that an officer was shown
+    types: list[str] = field(default_factory=list)  # of the values that a read showed in clear
 
 
 class Compliance(Stored):

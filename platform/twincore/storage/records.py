@@ -59,7 +59,7 @@ class Record(Generic[B]):
     def of_kind(self, kind: type[Kind]) -> "Record[Kind] | None":
         return cast(Record[Kind], self) if isinstance(self.body, kind) else None
 
-    def shown(self, values: Mapping[int, VaultValue] | None = None) -> Memory:
+    def shown(self, values: Mapping[int, VaultValue | None] | None = None) -> Memory:
         """Masked, or revealed if the vault's `values` are given."""
         if values is not None and not self.masked.value_ids <= values.keys():
             raise Stale

@@ -7,7 +7,15 @@ from datetime import datetime
 from typing import Any, Generic, final
 
 from twincore.schemas.actions import Action
-from twincore.schemas.kinds import DAY, AgentCheckpointBody, Body, MemoryBody, RecordBody, earliest
+from twincore.schemas.kinds import (
+    DAY,
+    AgentCheckpointBody,
+    Body,
+    MaskingBody,
+    MemoryBody,
+    RecordBody,
+    earliest,
+)
 from twincore.schemas.stored import Compliance
 from twincore.storage.owner import Owner, new_id
 from twincore.storage.records import B, Entries, Kind, Record
@@ -117,7 +125,7 @@ class Version(Generic[B]):
             return Action.DERIVE
         if is_memory:
             return Action.SKIP if placement.decision.skip else Action.WRITE
-        return Action.RECORD
+        return Action.MASK if isinstance(self.body, MaskingBody) else Action.RECORD
 
     def bodies(self, now: datetime) -> tuple[dict[str, Any], B, Compliance]:
         """Those of its operation, semantic and compliance entries, if it commits at `now`."""

@@ -95,6 +95,13 @@ def test_reading_a_memory_in_the_trail_counts_as_a_read(site, officer, mia, visi
     assert "Nobody read" in officer.open(f"{mia}/reads?period=last-month")
 
 
+def test_who_read_it_and_the_trail_show_the_types_revealed(site, officer, mia):
+    agent = site.agent(name="Mailer", reveal=True)
+    agent.unmask("Ring <PHONE_NUMBER_1>", user_id="mia", purpose="callback")
+    assert "Mailer 1 1 Phone number callback" in officer.open(f"{mia}/reads")
+    assert "Types of value Phone number" in officer.open(f"{mia}/trail")
+
+
 def test_consent_and_restriction_bind_agents(site, officer, mia):
     agent = site.agent()
     officer.open(f"{mia}/rights")

@@ -12,6 +12,7 @@ from support.tables import table_with
 
 REVEALED = {"reveal": True, "purpose": "test"}
 _WRITE_REFUSALS = ("erased", "restricted", "contended")
+_FIRST = "<EMAIL_ADDRESS_1>"
 
 
 @dataclass
@@ -81,6 +82,30 @@ def set_block(actor):
     text = actor.text("block")
     with actor.history.call("write", {"block": text}, _WRITE_REFUSALS):
         actor.site.memory.set_block("notes", text, user_id=actor.user)
+
+
+def mask(actor):
+    """Its record reveals as a value a line, which is this text."""
+    text = f"mask.{actor.name}@example.com\ndesk@example.com"
+    with actor.history.call("write", {f"record:mask.{actor.name}": text}, _WRITE_REFUSALS):
+        actor.site.memory.mask(text, user_id=actor.user)
+
+
+def bind(actor):
+    """Whether or not the first memory's value is still there, none may be bound and then lost."""
+    text, bound = actor.text("bound"), {"metadata": {"cc": _FIRST}, "bind_tokens": True}
+    with actor.history.call("write", {f"bound.{actor.name}": text}, _WRITE_REFUSALS):
+        actor.site.memory.remember(text, user_id=actor.user, **bound)
+
+
+def unmask(actor):
+    with actor.history.call("search") as call:
+        text = actor.site.memory.unmask(f"Mail {_FIRST}", user_id=actor.user, purpose="test").text
+        # After an erasure, the token may be that of a later write.
+        is_first = text == "Mail first@example.com"
+        # A memory that was bound to the value keeps it after the first one has gone.
+        is_bound = any(slot.startswith("bound") for c in actor.history.calls for slot in c.texts)
+        call.answer = [text] if is_first and not is_bound else []
 
 
 def update(actor):
@@ -199,6 +224,9 @@ OPERATIONS = {
     "failed first write": Operation(failed_write, "new", retry=retried_write),
     "state": Operation(set_state),
     "block": Operation(set_block, weight=0.5),
+    "mask": Operation(mask, weight=0.5),
+    "bind": Operation(bind, "known", weight=0.5),
+    "unmask": Operation(unmask, "known", weight=0.5),
     "update": Operation(update, "known"),
     "delete": Operation(delete, "known"),
     "read": Operation(read),
@@ -219,11 +247,12 @@ OPERATIONS = {
 # Those whose storage operations are failed in turn.
 FAULTED = ("write", "first write", "erase", "purge")
 # The long run fails these as well.
-ALSO_FAULTED = ("batch", "failed first write", "update", "delete", "state", "hold", "sweep")
+ALSO_FAULTED = ("batch", "failed first write", "update", "delete", "state", "hold", "sweep", "mask")
 
 # The texts in an exported record of each kind. The name of its slot begins with that kind, and
 # any other slot is a memory's.
 RECORDS = {
     "state": lambda record: record["metadata"].values(),
     "block": lambda record: [record["text"]],
+    "record:mask": lambda record: [record["text"]],
 }

@@ -2,10 +2,20 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+from twincore.interfaces.client import streams
 from twincore.interfaces.client.transport import Transport
 from twincore.schemas import routes
 from twincore.schemas.audit import Entry, TrailOptions
@@ -35,6 +45,13 @@ from twincore.schemas.memories import (
     Written,
 )
 from twincore.schemas.subjects import Receipt
+from twincore.schemas.tokens import (
+    MaskOptions,
+    MaskResult,
+    StreamOptions,
+    UnmaskOptions,
+    UnmaskResult,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -176,6 +193,20 @@ class Twincore:
         """Prompt-ready text for `query`, with citations, in at most `budget` tokens."""
         return self._transport.call(routes.CONTEXT, {"query": query, **options})
 
+    def mask(self, text: str | None = None, **options: Unpack[MaskOptions]) -> MaskResult:
+        """Mask a text, or any JSON as `value`, with the user's tokens. It stores no memory."""
+        return self._transport.call(routes.MASK, {"text": text, **options})
+
+    def unmask(self, text: str | None = None, **options: Unpack[UnmaskOptions]) -> UnmaskResult:
+        """Put the user's values in place of tokens, as far as this caller may see them."""
+        return self._transport.call(routes.UNMASK, {"text": text, **options})
+
+    def unmask_stream(
+        self, chunks: Iterable[str], **options: Unpack[StreamOptions]
+    ) -> Iterator[str]:
+        """Unmask a text as it arrives. It makes one request for each new token."""
+        return streams.unmasked(self._transport.call, chunks, options)
+
     def erase(self, user_id: str, *, block: bool = False) -> Receipt:
         """Erase a user. Check the receipt's `status`: only `completed` means that it is done.
 
@@ -252,10 +283,18 @@ class AsyncTwincore:
     offload = _threaded(Twincore.offload)
     steps = _threaded(Twincore.steps)
     context = _threaded(Twincore.context)
+    mask = _threaded(Twincore.mask)
+    unmask = _threaded(Twincore.unmask)
     erase = _threaded(Twincore.erase)
     export = _threaded(Twincore.export)
     trail = _threaded(Twincore.trail)
     close = _threaded(Twincore.close)
+
+    def unmask_stream(
+        self, chunks: AsyncIterable[str], **options: Unpack[StreamOptions]
+    ) -> AsyncIterator[str]:
+        """Unmask a text as it arrives. It makes one request for each new token."""
+        return streams.unmasked_async(self._plain._transport.call, chunks, options)
 
     async def __aenter__(self) -> Self:
         return self

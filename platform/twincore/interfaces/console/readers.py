@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -16,6 +16,7 @@ from twincore.storage.records import Entries
 
 LATEST = 50
 _READS = Action.that(Does.READS)
+_IN_CLEAR = Action.that(Does.IN_CLEAR)
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Read:
     entry: Entry
     purpose: str | None
     memories: int
+    types: Sequence[str] = ()
 
 
 @dataclass
@@ -32,10 +34,11 @@ class Reader:
     last: datetime
     actions: Counter[str] = field(default_factory=Counter)
     purposes: set[str] = field(default_factory=set)
+    revealed: set[str] = field(default_factory=set)  # types
 
     @property
     def in_clear(self) -> int:
-        return sum(self.actions[action] for action in Action.that(Does.IN_CLEAR))
+        return sum(self.actions[action] for action in _IN_CLEAR)
 
 
 def tally(ctx: PageContext, subject: str, days: Days) -> tuple[list[Reader], list[Read]]:
@@ -49,6 +52,7 @@ def tally(ctx: PageContext, subject: str, days: Days) -> tuple[list[Reader], lis
         reader = readers.setdefault(entry.actor, first)
         reader.actions[entry.action] += 1
         reader.purposes.update([read.purpose] if read.purpose else [])
+        reader.revealed.update(read.types if entry.action in _IN_CLEAR else ())
         if len(latest) < LATEST:
             latest.append(read)
     return sorted(readers.values(), key=lambda reader: -reader.actions.total()), latest
@@ -62,7 +66,7 @@ def _direct(ctx: PageContext, subject: str, days: Days) -> Iterator[Read]:
     for entry in _operations(ctx, subject=subject, **days.bounds):
         if entry.action in _READS and entry.body:
             body = Operation.load(entry.body)
-            yield Read(entry, body.purpose, len(body.returned))
+            yield Read(entry, body.purpose, len(body.returned), body.types)
 
 
 def _through_the_trail(ctx: PageContext, subject: str, days: Days) -> Iterator[Read]:

@@ -113,6 +113,11 @@ class _Gathering:
         found = recall.recall(service, caller, Recall(**shared, limit=_MEMORIES + len(present)))
         hits = [hit for hit in found if hit.id not in present][:_MEMORIES]
         tenant = service.store.keys.tenant(caller.tenant)
+        opened = self.reading.open([hit.id for hit in hits], tenant)
+        self.records |= opened
+        if any(hit.version != opened[hit.id].body.version for hit in hits if hit.id in opened):
+            raise Stale
+        # As the recall showed them, since its own rule says which types it may reveal.
         lines["memories"] = [
             Line(
                 one.kind,
@@ -120,7 +125,8 @@ class _Gathering:
                 f"{one.occurred_at.date()} {_who(one.speaker, one.metadata)}",
                 one.text,
             )
-            for one in self._open(self.reading.open([hit.id for hit in hits], tenant).values())
+            for one in hits
+            if one.id in opened
         ]
         return found
 

@@ -71,6 +71,14 @@ def _edited(before: Masked, edit: BlockEdit) -> tuple[str, _Carried]:
     slots, shift = before.slots("text"), len(text) - len(old)
     values = {slot.start: slot.value for slot in slots if slot.end <= start}
     values |= {slot.start + shift: slot.value for slot in slots if slot.start >= end}
+    # A token that is written in place of itself keeps its value.
+    replaced = defaultdict[str, deque[int]](deque)
+    for slot in slots:
+        if start <= slot.start and slot.end <= end:
+            replaced[old[slot.start : slot.end].strip('"')].append(slot.value)
+    for token in tokens.NUMBERED.finditer(new):
+        if held := replaced[token[0]]:
+            values[start + token.start()] = held.popleft() if len(held) > 1 else held[0]
     return text, [(token[0], values.get(token.start())) for token in tokens.NUMBERED.finditer(text)]
 
 

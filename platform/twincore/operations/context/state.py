@@ -63,7 +63,7 @@ def _draft(service: Service, caller: Caller, owner: Owner, change: StateChange) 
     def still_masked(masked: Masked) -> Masked:
         known = (base.metadata, change.variables)
         screening.require_still_masked(values, "variables", known, masked.metadata)
-        return masked
+        return masked.keeping(base)
 
     sources = [source] if source else []
     body = StateBody(

@@ -22,7 +22,7 @@ from twincore.schemas.kinds import Body, StepBody
 from twincore.schemas.memories import Memory
 from twincore.storage.caller import Caller
 from twincore.storage.records import Record
-from twincore_guard import Content
+from twincore_guard import Content, Masked
 
 _RESULT_TOKENS = 60
 
@@ -45,7 +45,10 @@ def offload(service: Service, caller: Caller, new: NewStep) -> Step:
                 raise Invalid("replaces: must be the id of a step of this session and task")
         content = Content(new.output, metadata={"action": new.action, "result": new.result})
         body = StepBody(task=new.task, status=new.status, slot=slot, session=session)
-        draft = Draft(new, owner, content, body, previous, new.ttl_seconds)
+        before = previous.masked if previous else Masked.empty()
+        draft = Draft(
+            new, owner, content, body, previous, new.ttl_seconds, finish=lambda m: m.keeping(before)
+        )
         record = records.store(service, caller, draft)
     return _step_of(record, record.shown())
 

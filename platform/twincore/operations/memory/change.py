@@ -74,7 +74,7 @@ def _corrected(
         for name in sorted(_GUARDED - given.keys()):
             known, now = getattr(before.masked, name), getattr(masked, name)
             screening.require_still_masked(values, name, known, now)
-        return masked
+        return masked.keeping(before.masked)
 
     ttl = change.ttl_seconds
     return pipeline.Draft(change, before.owner, content, body, before, ttl, finish=still_masked)

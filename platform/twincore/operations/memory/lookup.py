@@ -4,7 +4,7 @@ from twincore.engine import views
 from twincore.engine.service import Service
 from twincore.errors import NotFound
 from twincore.operations.memory import scope
-from twincore.schemas.kinds import AgentCheckpointBody, Body, FactBody
+from twincore.schemas.kinds import AgentCheckpointBody, Body, FactBody, MaskingBody
 from twincore.storage.caller import Caller, Refusal
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, fetch, open_rows
@@ -25,6 +25,16 @@ def unknown(
     return Refusal(NotFound("No memory has this id."), owner, memory=memory, strike=strike)
 
 
+def is_shown(service: Service, visibility: views.Visibility, record: Record[Body]) -> bool:
+    """A fact is shown only to those who may also see its sources."""
+    cited = record.body.sources if isinstance(record.body, FactBody) else []
+    behind = fetch(service.store, cited, [record.owner]).values() if cited else ()
+    return not visibility.status.frozen and all(
+        not one.row.has_lapsed(visibility.now) and visibility.shows(views.info_of(one))
+        for one in (record, *behind)
+    )
+
+
 def find(service: Service, caller: Caller, memory: str) -> Record[Body]:
     """Raises a `Refusal` that reads as not found, if it is unknown or the caller may not see it."""
     store = service.store
@@ -43,15 +53,10 @@ def find(service: Service, caller: Caller, memory: str) -> Record[Body]:
         ):
             raise unknown(owner, memory, strike=True)
         (record,) = open_rows(store, connection, owner, [row], Body)
-    status = as_seen_by(caller, status)
-    now = service.clock().timestamp()
-    visibility = views.Visibility(caller, owner, status, now)
-    cited = record.body.sources if isinstance(record.body, FactBody) else []
-    behind = fetch(store, cited, [owner]).values() if cited else ()
-    shown = (
-        not one.row.has_lapsed(now) and visibility.shows(views.info_of(one))
-        for one in (record, *behind)
+    visibility = views.Visibility(
+        caller, owner, as_seen_by(caller, status), service.clock().timestamp()
     )
-    if status.frozen or not all(shown):
+    is_withheld = row.kind == MaskingBody.kind and not caller.has("officer")
+    if is_withheld or not is_shown(service, visibility, record):
         raise unknown(owner, memory)
     return record

@@ -10,7 +10,7 @@ from twincore.engine import admission
 from twincore.engine.indexer import encode
 from twincore.engine.rulebook import Rulebook
 from twincore.engine.service import Service
-from twincore.operations.memory import derive, scope, screening
+from twincore.operations.memory import binding, derive, scope, screening
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.fields import Request
 from twincore.schemas.kinds import Body, Found, MemoryBody, RecordBody
@@ -62,11 +62,14 @@ def store(service: Service, caller: Caller, drafts: Sequence[Draft[Kind]]) -> li
 
     # 2. Guard. New vault values are stored when the inner block ends, and swept if the outer fails.
     scans = iter(rules.scan([draft.content for draft in drafts if draft.content]))
+    binds = [binding.prepare(service, caller, d.request, d.owner, d.content) for d in drafts]
     with service.vaults.pins() as pins:
         with service.vaults.allocate(pins, [d.owner for d in drafts if d.content]) as mask:
             masked = [
-                d.finish(mask(rules.guard, next(scans), d.owner)) if d.content else Masked.empty()
-                for d in drafts
+                bind(d.finish(mask(rules.guard, next(scans), d.owner)))
+                if d.content
+                else Masked.empty()
+                for d, bind in zip(drafts, binds, strict=True)
             ]
 
             # 3. Route.

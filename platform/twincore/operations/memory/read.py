@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from twincore.engine import filters
 from twincore.engine.service import Service
@@ -42,6 +42,8 @@ class Reading:
     decision: Decision
     # Whether an officer may also see what a restriction or a withdrawal hides.
     oversees: bool
+    # The types of the values that have been taken out of the vault for it.
+    revealed: set[str] = field(default_factory=set)
 
     @property
     def user_visibility(self) -> Visibility | None:
@@ -64,10 +66,15 @@ class Reading:
         live = (found[memory] for memory in ids if memory in found)
         return {r.id: r for r in live if not r.row.has_lapsed(now) and is_reader(self.caller, r)}
 
-    def values(self, contents: Iterable[Masked]) -> dict[int, VaultValue] | None:
-        """What reveals these, if this read reveals."""
-        owner = self.owner if self.request.reveal else None
-        return self.service.vaults.values_in(owner, contents) if owner else None
+    def values(self, contents: Iterable[Masked]) -> dict[int, VaultValue | None] | None:
+        """What reveals these, if this read reveals. A value that the rule withholds is None."""
+        if not (self.request.reveal and self.owner):
+            return None
+        found = self.service.vaults.values_in(self.owner, contents)
+        allows = self.decision.may_reveal
+        values = {id: one if allows(one.type) else None for id, one in found.items()}
+        self.revealed.update(one.type for one in values.values() if one)
+        return values
 
     def shown(self, found: Iterable[Record[Body]]) -> list[Memory]:
         found = list(found)
@@ -107,7 +114,8 @@ class Reading:
             "returned": [record.id for record in found] if ids is None else ids,
             "facts": stored_traits(self.traits),
         }
-        action = Action.REVEAL if self.request.reveal else action
+        if self.request.reveal:
+            action, body["types"] = Action.REVEAL, sorted(self.revealed)
         core, rule = self.decision.core, self.decision.rule
         commit.log(self.caller, action, body, self.owner, core=core, memory=memory, rule=rule)
 
@@ -152,7 +160,22 @@ def _begin(
         if isinstance(request, Listing | Recall):
             tests = filters.compile_filters(request.filters, masked.metadata)
     traits = screening.read_traits(caller, masked, request, user=user)
-    decision = screening.decide(rules, traits, masked, owner)
+    return routed(service, caller, request, owner, masked, traits, tests, oversees=oversees)
+
+
+def routed(
+    service: Service,
+    caller: Caller,
+    request: Read,
+    owner: Owner | None,
+    masked: Masked | None,
+    traits: Traits,
+    tests: Sequence[filters.Test] = (),
+    *,
+    oversees: bool = False,
+) -> Reading:
+    """Route a read that has been authorized and guarded."""
+    decision = screening.decide(service.rules, traits, masked, owner)
     subject = owner.subject if owner else None
     status = service.store.ledger.query(statuses.read, subject) if subject else SubjectStatus()
     if status.erased:

@@ -13,7 +13,7 @@ from twincore.schemas.memories import Read
 from twincore.storage.caller import Caller, Refusal
 from twincore.storage.owner import Owner
 from twincore.storage.versions import stored_traits
-from twincore_guard import Content, Masked, VaultValue
+from twincore_guard import Content, Masked, VaultValue, tokens
 from twincore_routing import Decision, Traits
 
 # Longer than a date, and as long as a phone number or an id.
@@ -45,7 +45,9 @@ def _traits(caller: Caller, masked: Masked | None, traits: Traits) -> Traits:
 
 def write_traits(caller: Caller, masked: Masked, body: Body, *, user: bool) -> Traits:
     pii = frozenset(found.type for found in body.findings)
-    traits = Traits("write", user, body.kind, body.intent, purpose=body.purpose, pii=pii)
+    # A token that was bound or kept stands for a value, though the guard did not find it.
+    pii |= {tokens.parse(token)[0] for token, _ in masked.held()}
+    traits = Traits("write", user, body.routed_kind, body.intent, purpose=body.purpose, pii=pii)
     return _traits(caller, masked, traits)
 
 

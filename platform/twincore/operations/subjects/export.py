@@ -44,6 +44,7 @@ def make(service: Service, caller: Caller, owner: Owner, request: register.Row) 
         reads = list(_reads(store, connection, owner, histories, names))
         asked = register.of_subject(connection, owner.id)
     body = {"outcome": "served", "purpose": request.type, "returned": list(held)}
+    body["types"] = sorted({value.type for value in values.values()})
     service.record(lambda c: c.log(caller, Action.EXPORT, body, owner, core="user", ref=request.id))
 
     memories = [held[row.id] for row in rows if row.kind is None]
@@ -120,16 +121,15 @@ def _memory(
 def _reads(
     store: Store, connection: Connection, owner: Owner, histories: _Histories, names: actors.Names
 ) -> Iterator[dict[str, Any]]:
-    def read(entry: Entry, purpose: str | None, memories: list[str]) -> dict[str, Any]:
+    def read(entry: Entry, body: Operation) -> dict[str, Any]:
         header = entry.header
         who = {"time": header.time, "by": names[header.actor], "action": header.action}
-        return {**who, "purpose": purpose, "memories": memories}
+        return {**who, "purpose": body.purpose, "memories": body.returned, "types": body.types}
 
     for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.READS)):
-        body = Operation.load(entry.body(owner.seal_key))
-        yield read(entry, body.purpose, body.returned)
+        yield read(entry, Operation.load(entry.body(owner.seal_key)))
     # An officer who is shown entries reads memories too. That is logged under the tenant.
     theirs = {e.header.index: m for m, entries in histories.items() if m for e in entries}
     for entry in store.entries(connection, tenant=owner.tenant, action=Action.AUDIT):
         if shown := {theirs[n] for n in store.tenant_body(entry, Operation).entries if n in theirs}:
-            yield read(entry, None, sorted(shown))
+            yield read(entry, Operation(returned=sorted(shown)))

@@ -174,6 +174,18 @@ def values_used(connection: Connection, owner: str, memory: str | None = None) -
     return set(connection.scalars(query.where(value_uses.c.memory == memory) if memory else query))
 
 
+def users_of(connection: Connection, owner: str, values: Collection[int]) -> dict[int, list[Row]]:
+    """For each vault value, the memories and records of which some version uses it."""
+    uses, found = value_uses.c, defaultdict(list)
+    query = _ALL.add_columns(uses.value).join(value_uses, uses.memory == _c.id)
+    for part in chunks(values):
+        for *row, value in connection.execute(
+            query.where(uses.owner == owner, uses.value.in_(part))
+        ):
+            found[value].append(Row(*row))
+    return found
+
+
 def all_links(
     connection: Connection,
 ) -> tuple[defaultdict[str, set[int]], defaultdict[str, set[str]]]:

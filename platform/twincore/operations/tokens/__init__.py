@@ -1,0 +1,1 @@
+"""Tokens, both ways: masking without storing a memory, and unmasking."""

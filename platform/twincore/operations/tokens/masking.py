@@ -1,0 +1,82 @@
+"""Mask for a user without storing a memory.
+
+It is a write of one record, which holds only the tokens and lasts a day. That record keeps their
+values in the vault, entitles the caller to them, and is exported, erased and restored like any.
+"""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from twincore.engine import filling
+from twincore.engine.service import Service
+from twincore.operations.handlers import handles
+from twincore.operations.memory import backing, pipeline, scope
+from twincore.schemas import routes
+from twincore.schemas.kinds import DAY, MaskingBody
+from twincore.schemas.memories import Finding
+from twincore.schemas.tokens import Mask, MaskResult, UserMask
+from twincore.storage.caller import Caller
+from twincore.storage.owner import Owner
+from twincore_guard import Content, Masked
+
+# An empty key is no label, so the guard reads a string under it as it reads a text.
+_ITEMS = ""
+
+
+@dataclass(frozen=True)
+class MaskedItems:
+    items: list[Any]
+    values: dict[str, str]  # for each token, the fullest spelling that was sent
+    masked: Masked  # with the findings and the categories of all the items
+    owner: Owner
+
+
+@handles(routes.MASK)
+def mask(service: Service, caller: Caller, request: Mask) -> MaskResult:
+    """Mask a text or any JSON with the user's tokens. No memory is stored.
+
+    Raises what `pipeline.store` does.
+    """
+    done = mask_all(service, caller, request, [getattr(request, request.field)])
+    found = pipeline.findings_of(done.masked)
+    findings = [Finding(**vars(one) | {"field": request.field}) for one in found]
+    return MaskResult(**{request.field: done.items[0]}, findings=findings)
+
+
+def mask_all(
+    service: Service,
+    caller: Caller,
+    request: UserMask,
+    items: Sequence[Any],
+    *,
+    trusted: Container[int] = (),
+) -> MaskedItems:
+    """Mask strings and JSON together, so that what is found in one is masked in all.
+
+    A token that was typed into an item is defused, unless the item's position is `trusted`.
+    """
+    scope.require_user(caller, request.user_id)
+    owner, types = scope.writer(service, caller, request.user_id), service.rules.table.guard.types
+    safe = [item if n in trusted else filling.defused(item, types) for n, item in enumerate(items)]
+    whole: list[Masked] = []
+
+    def finish(masked: Masked) -> Masked:
+        whole.append(masked)
+        return masked.tokens_only()
+
+    draft = pipeline.Draft(
+        request,
+        owner,
+        Content("", metadata={_ITEMS: safe}),
+        MaskingBody(purpose=request.purpose, slot=backing.slot_of(owner, caller)),
+        ttl_seconds=DAY,
+        finish=finish,
+        wording=lambda _: "\n".join(filling.strings_in(whole[0].metadata[_ITEMS])),
+    )
+    (outcome,) = pipeline.store(service, caller, [draft])
+    kept = outcome.version.masked
+    sent = service.vaults.values_in(owner, [kept])
+    spellings = [(token, backing.spelling(sent[value])) for token, value in kept.held()]
+    values = dict(sorted(spellings, key=lambda pair: len(pair[1])))
+    return MaskedItems(whole[0].metadata[_ITEMS], values, whole[0], owner)
