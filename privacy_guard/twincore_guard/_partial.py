@@ -1,5 +1,8 @@
 """The partial mask, which leaves the last four characters of a long number: ************1111."""
 
+from functools import cache
+from typing import Any
+
 from twincore_guard._identity import squeeze
 from twincore_guard._view import normalise
 
@@ -10,10 +13,16 @@ PARTIAL = "(?!)"
 _SHORTEST_CARD = 12
 
 
-def mask(kind: str, value: str) -> str | None:
-    """None where four characters would be over half of the value, or it is no plain number."""
+@cache
+def operator() -> Any:
+    """Importing Presidio takes seconds, so only a policy that has a partial mask does it."""
     from presidio_anonymizer.operators import Mask
 
+    return Mask()
+
+
+def mask(kind: str, value: str) -> str | None:
+    """None where four characters would be over half of the value, or it is no plain number."""
     # Without its layout, so that no escape or line break is left to spoil the text around it.
     plain = squeeze(normalise(value).text)
     digits = sum(map(str.isdecimal, plain))
@@ -22,4 +31,4 @@ def mask(kind: str, value: str) -> str | None:
     if kind == "CREDIT_CARD" and digits < _SHORTEST_CARD:
         return None
     options = {"masking_char": "*", "chars_to_mask": len(plain) - _SHOWN, "from_end": False}
-    return str(Mask().operate(plain, options))
+    return str(operator().operate(plain, options))
