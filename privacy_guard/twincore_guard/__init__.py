@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from twincore_guard._masked import Finding, Masked, claim_restore
     from twincore_guard._policy import MAX_TEXT_BYTES, TYPES, Policy
     from twincore_guard._speakers import is_machine
+    from twincore_guard._view import plain_spelling
 
 __all__ = [
     "CATEGORIES",
@@ -36,6 +37,7 @@ __all__ = [
     "is_machine",
     "is_place",
     "is_product",
+    "plain_spelling",
     "tokens",
     "uncovered_language",
 ]
@@ -48,6 +50,7 @@ _HOMES = (
     "_masked",
     "_policy",
     "_speakers",
+    "_view",
 )
 
 

@@ -7,15 +7,9 @@ from dataclasses import field as default
 from typing import Any, NamedTuple
 
 from twincore_guard._errors import GuardError
+from twincore_guard._labels import labels, numbers_a_thing
 
 Path = tuple[str | int, ...]
-# These keys only say which one, so the key above them still tells what the value is.
-_QUALIFIERS = frozenset(
-    {"value", "values", "number", "old", "new", "current", "previous", "primary", "secondary"}
-    | {"home", "work", "default"}
-)
-# A label is read with each of its values, up to this many of its last characters.
-LONGEST_LABEL = 48
 # What a leaf costs beyond its bytes, in bytes of English prose (benchmarks/guard_scaling.py).
 # A string may need a pass of the name finder. A number needs only the patterns.
 _STRING_BYTES = 64
@@ -38,7 +32,7 @@ class Leaf(NamedTuple):
     value: str | int | float
     # The field, then the rewritten keys and the list positions. A key has its object's path.
     path: Path
-    # The nearest key that says what a value is, as the caller wrote it.
+    # The nearest key that says what a value is, read with its neighbours.
     label: str = ""
     # For a key: its object, as rewritten so far.
     siblings: dict[str, Any] | None = None
@@ -61,9 +55,9 @@ def rewrite(content: Content, change: Callable[[Leaf], Any]) -> Content:
             return [walk(item, (*path, at), label) for at, item in enumerate(value)]
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             changed: dict[str, Any] = {}
-            for key, item in value.items():
-                new_key = change(Leaf(key, path, siblings=changed))
-                meaning = label if label and key.lower() in _QUALIFIERS else key
+            meanings = labels(list(value), label)
+            for (key, item), meaning in zip(value.items(), meanings, strict=True):
+                new_key = change(Leaf(key, path, _label_of_key(key, item), changed))
                 changed[new_key] = walk(item, (*path, step(new_key)), meaning)
             return changed
         raise GuardError(f"{path[0]} holds something that is not JSON.")
@@ -73,6 +67,13 @@ def rewrite(content: Content, change: Callable[[Leaf], Any]) -> Content:
     text = walk(content.text, ("text",), "")
     source = walk(content.source, ("source",), "")
     return Content(text, speaker, source, walk(content.metadata, ("metadata",), ""))
+
+
+def _label_of_key(key: str, item: object) -> str:
+    """A catalogue lists each thing under its own id, as in {"57": {"item_id": "57"}}."""
+    members = item.items() if isinstance(item, dict) and key.isdecimal() else ()
+    ids = (name for name, value in members if value == key and isinstance(name, str))
+    return next((name for name in labels(list(ids)) if numbers_a_thing(name, key)), "")
 
 
 def leaves(content: Content) -> list[Leaf]:
@@ -89,7 +90,7 @@ def leaves(content: Content) -> list[Leaf]:
 def cost(content: Content) -> int:
     """The work of scanning a content, as bytes of plain text. It runs no model."""
     return sum(
-        len(f"{leaf.label[-LONGEST_LABEL:]}{leaf.value}".encode(errors="replace"))
+        len(f"{leaf.label}{leaf.value}".encode(errors="replace"))
         + (_STRING_BYTES if isinstance(leaf.value, str) else _NUMBER_BYTES)
         for leaf in leaves(content)
     )

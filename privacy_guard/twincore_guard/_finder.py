@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from twincore_encoders import pause
+from twincore_guard._breaks import wrapped_numbers
 from twincore_guard._decoding import AMONG_TOKENS, HINT, NUMBER, decode, is_ruled_out, leaves_doubt
 from twincore_guard._fields import is_plain_key
+from twincore_guard._labelled import labelled, lead_in, without_things
 from twincore_guard._names import NameModel
 from twincore_guard._pacing import paced
 from twincore_guard._partial import PARTIAL
 from twincore_guard._rules import is_secret_field
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._speakers import has_only_role_words, is_role
+from twincore_guard._values import Value
 from twincore_guard._view import HIDDEN, View
 from twincore_guard.tokens import parse, pattern
 
@@ -53,13 +56,20 @@ class Finder:
         return [span for recognize in self._recognizers for span in paced(recognize(text))]
 
     def find(
-        self, text: str, label: str = "", *, speaker: bool = False, key: bool = False
+        self, text: str, label: str, values: Sequence[Value], *, speaker: bool, key: bool = False
     ) -> Found:
-        """`label` says what the text is, as a metadata key does. It is read but not searched."""
-        lead = f'{label}: "' if label else ""
+        """`label` says what the text is, as a metadata key does. It is read but not searched.
+
+        `values` are those of the JSON, tables and SQL in the text, which have their own labels.
+        """
+        lead = lead_in(label) if label else ""
+        shift, size = len(lead), len(text)
+        values = [v._replace(start=v.start + shift, end=v.end + shift) for v in paced(values)]
+        values += [Value(shift, shift + size, label)] * bool(label)
         whole = f'{lead}{text}"' if label else text
         tokens = [match.span() for match in self._token.finditer(whole)]
-        spans = self._settle(whole, tokens, [])
+        sure = [*labelled(whole, values, self.patterns), *wrapped_numbers(whole, self.patterns)]
+        spans = self._settle(whole, tokens, self._merge(whole, tokens, sure) if sure else [])
         hints: set[int] = set()
         if label and is_secret_field(label) and any(map(str.isalnum, text)):
             secret = Span(len(lead), len(lead) + len(text), "SECRET", 1.0)
@@ -73,7 +83,7 @@ class Finder:
             or (not spans and _is_plain_field(whole, label, len(lead), len(text)))
         ):
             spans = self._add_names(whole, tokens, spans, hints, len(lead))
-        shift, size = len(lead), len(text)
+        spans = without_things(whole, values, spans, sure)
         inside = (
             span._replace(start=max(span.start - shift, 0), end=min(span.end - shift, size))
             for span in paced(spans)

@@ -15,7 +15,7 @@ from twincore_encoders import Encoder, pause
 from twincore_guard._allowing import AllowList
 from twincore_guard._book import TokenBook
 from twincore_guard._categories import CATEGORIES, categories
-from twincore_guard._content import LONGEST_LABEL, Content, Leaf, leaves, rewrite
+from twincore_guard._content import Content, Leaf, leaves, rewrite
 from twincore_guard._errors import GuardError
 from twincore_guard._finder import Finder
 from twincore_guard._identity import identity
@@ -28,6 +28,7 @@ from twincore_guard._policy import MAX_TEXT_BYTES, Policy, actions_of, rules_of
 from twincore_guard._reading import Reading
 from twincore_guard._rules import BUILT_IN, RuleSet
 from twincore_guard._spans import Found
+from twincore_guard._structure import values
 from twincore_guard._view import normalise
 
 _LONGEST_CACHED = 100
@@ -114,8 +115,8 @@ class Guard:
         found, flagged = Known(), set()
         for reading in paced(readings):
             flagged |= categories(reading.text)
-            values = {(span.type, reading.text[span.start : span.end]) for span in reading.spans}
-            for kind, value in paced(values):
+            held = {(span.type, reading.text[span.start : span.end]) for span in reading.spans}
+            for kind, value in paced(held):
                 found.add(kind, identity(kind, value), value)
         return Scan(content, readings, found, [name for name in CATEGORIES if name in flagged])
 
@@ -123,16 +124,18 @@ class Guard:
         pause()
         source = str(leaf.value)
         view = normalise(source)
-        label = normalise(leaf.label[-LONGEST_LABEL:]).text
+        label = normalise(leaf.label).text
         speaker, is_key = leaf.path == ("speaker",), leaf.siblings is not None
         if leaf.path == ("text",) or len(source) > _LONGEST_CACHED:
-            found = self._finder.find(view.text, label, speaker=speaker)
+            found = self._finder.find(view.text, label, values(source, view), speaker=speaker)
         else:
-            asked = repr((view.text, label, speaker, is_key)).encode()
+            asked = repr((source, label, speaker, is_key)).encode()
             key = hashlib.blake2s(asked, key=self._recent_key).digest()
             with self._recent_lock:
                 recent = self._recent.get(key)
-            found = recent or self._finder.find(view.text, label, speaker=speaker, key=is_key)
+            found = recent or self._finder.find(
+                view.text, label, values(source, view), speaker=speaker, key=is_key
+            )
             with self._recent_lock:
                 self._recent[key] = found
         return Reading(source, view, found, self._allowed)

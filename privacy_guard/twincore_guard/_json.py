@@ -1,53 +1,88 @@
-"""Keep JSON valid: mask inside its strings, and put a masked number in quotes."""
+"""The values of JSON and of Python's literals, wherever they stand and even if they are cut off."""
 
-import json
 import re
-from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
+from twincore_guard._labels import LONGEST_LABEL, labels
 from twincore_guard._pacing import paced
-from twincore_guard._spans import Span
+from twincore_guard._values import Value, pieces
 
-_LITERAL = re.compile(r'"((?:[^"\\]++|\\.)*+)"|-?\d[\d.eE+-]*+')
-_BEFORE_NUMBER = re.compile(r'[^\\]"\s{0,4}:\s{0,4}\Z')
-_AFTER_NUMBER = re.compile(r"\s{0,40}[,}]")
-
-
-def fit(text: str, spans: list[Span]) -> list[tuple[Span, bool]]:
-    """Each span as it is to be replaced, and whether its replacement needs quotes."""
-    if not spans or not _is_json(text):
-        return [(span, _is_member(text, span)) for span in paced(spans)]
-    literals = [
-        (*match.span(match.lastindex or 0), not match.lastindex)
-        for match in paced(_LITERAL.finditer(text))
-    ]
-    ends = [end for _, end, _ in literals]
-    fitted: list[tuple[Span, bool]] = []
-    for span in paced(spans):
-        at = bisect_right(ends, span.start)
-        while at < len(literals) and literals[at][0] < span.end:
-            start, end, number = literals[at]
-            if not number:
-                start, end = max(start, span.start), min(end, span.end)
-            if start < end and (not fitted or fitted[-1][0].end <= start):
-                fitted.append((span._replace(start=start, end=end), number))
-            at += 1
-    return fitted
+# A bracket, a member with no object around it, or a string that holds JSON or is the whole text.
+_START = re.compile(r"""[\[{]|(?<![\w\\])(["'])[\w -]{1,48}\1 ?:|(?<!\\)"(?=[\[{]++\\)|\A\"""")
+_PIECE = re.compile(
+    r"""\s*+(?:(?P<mark>[\[\]{}(),:])|(?P<string>"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
+    r"|(?P<number>-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?)|true|false|null|True|False|None|NaN)"
+)
+_AFTER_A_VALUE = re.compile(r"\s*+(?:(?P<colon>:)|[,\]})]|\Z)")
 
 
-def _is_json(text: str) -> bool:
-    if not text.lstrip().startswith(("{", "[")):
-        return False
-    try:
-        json.loads(text, parse_int=str)
-    except (ValueError, RecursionError):
-        return False
-    return True
+@dataclass
+class _Group:
+    """An object or a list, which is a member of the group above it."""
+
+    above: "_Group | None" = None
+    place: int = -1
+    is_list: bool = False
+    keys: list[str] = field(default_factory=list)
+    label: str = ""
+    labels: list[str] = field(default_factory=list)
+
+    def label_at(self, place: int) -> str:
+        return self.labels[place] if place >= 0 else self.label
 
 
-def _is_member(text: str, span: Span) -> bool:
-    """A number in JSON that is only part of the text, as in a log or a code block."""
-    return bool(
-        text[span.start : span.end].isdecimal()
-        and _BEFORE_NUMBER.search(text[max(span.start - 12, 0) : span.start])
-        and _AFTER_NUMBER.match(text, span.end)
-    )
+def documents(text: str) -> Iterator[list[Value]]:
+    at = 0
+    while start := _START.search(text, at):
+        values, end = _document(text, start.start())
+        whole = start.start() == 0 and end >= len(text.rstrip())
+        # In prose, [4155550142] is a number in brackets.
+        if values and (whole or any(value.quote for value in values)):
+            yield values
+        at = max(end, start.start() + 1)
+
+
+def _document(text: str, at: int) -> tuple[list[Value], int]:
+    group = _Group()
+    groups = [group]
+    found: list[tuple[Value, _Group | None, int]] = []
+    quote = '"'
+    for piece in paced(pieces(_PIECE, text, at, len(text))):
+        mark, place = piece["mark"], len(group.keys) - 1
+        if mark is None:
+            after = _AFTER_A_VALUE.match(text, piece.end())
+            if not after and not (piece["string"] and not group.above):
+                break
+            if piece["string"]:
+                start, end = piece.span("string")
+                value = Value(start + 1, end - 1, quote=text[start])
+            else:
+                value = Value(*piece.span("number"), needs=quote)
+            if after and after["colon"] and not group.is_list:
+                quote = value.quote or quote
+                group.keys.append(value.inside(text).text[-LONGEST_LABEL:])
+                found.append((value, None, -1))
+            else:
+                found.append((value, group, place))
+        elif mark in "[{(":
+            groups.append(group := _Group(group, place, is_list=mark != "{"))
+        elif mark in "]})":
+            if not group.above:
+                break
+            group = group.above
+        at = piece.end()
+        if not group.above and not group.keys:
+            break
+    for group in paced(groups):
+        group.label = group.above.label_at(group.place) if group.above else ""
+        group.labels = labels(group.keys, group.label)
+    # A keyword, such as null, has no range.
+    return [_labelled(*each) for each in paced(found) if each[0].start >= 0], at
+
+
+def _labelled(value: Value, group: _Group | None, place: int) -> Value:
+    if group is None:
+        return value
+    label = group.label_at(place)
+    return value._replace(label=label, apart=place < 0 or label != group.keys[place])

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from twincore_guard import _json, _partial
+from twincore_guard import _partial
 from twincore_guard._book import TokenBook
 from twincore_guard._content import Leaf, step
 from twincore_guard._masked import Finding
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
+from twincore_guard._structure import fit
 from twincore_guard.tokens import spell
 
 
@@ -34,12 +35,12 @@ class Masking:
         parts: list[str] = []
         records: list[dict[str, Any]] = []
         done = length = 0
-        for (start, end, kind, _), quoted in paced(_json.fit(source, spans)):
+        for (start, end, kind, _), quote in paced(fit(source, spans)):
             action = self._actions[kind]
             action = "redact" if action == "token" and self._book is None else action
             findings.append(Finding(field, start, end, kind, action))
             token, value = self._token(kind, action, source[start:end], field == "text")
-            parts += source[done:start], f'"{token}"' if quoted else token
+            parts += source[done:start], f"{quote}{token}{quote}"
             at = length + start - done
             done, length = end, at + len(parts[-1])
             if value is not None:

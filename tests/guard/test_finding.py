@@ -8,7 +8,11 @@ from pathlib import Path
 
 import pytest
 
-CASES = Path(__file__).with_name("cases.jsonl")
+CASES = [
+    pytest.param(json.loads(line), id=f"{path.stem}-{number}")
+    for path in sorted(Path(__file__).parent.glob("cases*.jsonl"))
+    for number, line in enumerate(path.read_bytes().splitlines(), 1)
+]
 MARKED = {
     "PERSON": [
         "ask ⟦marisol⟧ and ⟦thaddeus⟧ whether the room is free",
@@ -254,9 +258,8 @@ def test_ordinary_text_stays(write, text):
     assert write(text).text == text
 
 
-@pytest.mark.parametrize("number", range(16))
-def test_reported_case(write, number):
-    case = json.loads(CASES.read_text(encoding="utf-8").split("\n")[number])
+@pytest.mark.parametrize("case", CASES)
+def test_reported_case(write, case):
     masked = write(case["text"])
     covered = {at for finding in masked.findings for at in range(finding.start, finding.end)}
     for value in case["mask"]:

@@ -1,0 +1,170 @@
+"""What a key or a header says about its value, once it is read with its neighbours."""
+
+import re
+from collections.abc import Sequence
+
+from twincore_guard._lexicon import (
+    COMMON,
+    FAMILY,
+    GIVEN,
+    RARE_WORD,
+    THING,
+    flags,
+    fold,
+    is_han,
+)
+from twincore_guard._pacing import paced
+
+# A label is read with each of its values, up to this many of its last characters.
+LONGEST_LABEL = 48
+# What a bare `name` is read as, where its neighbours tell.
+_OF_A_PERSON, _OF_A_THING, _OF_A_FUNCTION = "full name", "product name", "function name"
+
+# The patterns below read a key in small letters, with no accents and with spaces between words.
+_NAME = "name|nom|nombre|nome|naam|名字"
+_PEOPLE = (
+    "user|customer|client|contact|person|people|patient|employee|staff|member|guest|passenger"
+    "|travell?er|student|author|owner|recipient|sender|attendee|(?:card ?|account )holder|buyer"
+    "|kunden?|mitarbeiter|cliente|clienti|utilisateur|usuario|utente|klant(?:en)?|gebruiker"
+    "|用户|客户|员工|患者|乘客|学生|联系人|收[货件]人|负责人"
+)
+_THINGS = (
+    "item|product|variant|article|sku|artikel|produkte?|produit|producto|articulo|prodott[oi]"
+    "|articolo|商品|产品"
+)
+_BARE_NAME = re.compile(_NAME)
+_PERSON = re.compile(rf"(?:.* )?(?:{_PEOPLE})s?")
+_PERSONS_NAME = re.compile(
+    rf"(?:.* )?(?:first|last|full|given|family|middle|maiden|sur|fore|(?!user|client)(?:{_PEOPLE}))"
+    r" ?names?|(?:vor|nach|familien|geburts)name|prenom|nom (?:de famille|complet)|apellidos?"
+    r"|nombre completo|cognome|nome completo|(?:voor|achter)naam|.*姓名|姓"
+)
+_PART_OF_A_NAME = frozenset({"first", "last", "middle", "given", "family", "full"})
+_THING = re.compile(rf"(?:.* )?(?:{_THINGS})(?:s|en)?")
+_THINGS_NAME = re.compile(rf"(?:{_THINGS}) ?(?:{_NAME}|title|名称?)|品名")
+_FUNCTION = re.compile(r"(?:function|tool)(?: (?:call|use|choice))?s?")
+_FUNCTIONS_NAME = re.compile(r"(?:function|tool) name")
+_BESIDE_A_FUNCTION = re.compile(r"arg(?:ument)?s|parameters|input(?: schema)?|tool call id")
+_BESIDE_A_PERSON = re.compile(
+    r"\b(?:e ?mail|courriel|correo|(?:tele)?phone|tel|telefo\w+|mobile|handy|movil|cellulare"
+    r"|(?<!ip )(?<!mac )add?ress?e?\d?|anschrift|direccion|indirizzo|dob|birth\w*|gebur\w+"
+    r"|geboorte\w+|naissance|nacimiento|nascita|age|alter|edad|eta|leeftijd|gender|sex|ssn|bsn|dni"
+    r"|passport|iban|salary|job title|nationality|surname|vorname|prenom|apellidos?|cognome)\b"
+    r"|邮箱|电话|手机|[地住]址|生日|出生|年龄|性别|身份证"
+)
+_BESIDE_A_THING = re.compile(
+    rf"\b(?:(?:{_THINGS}) ?(?:id|no|nr|number|nummer|code)|sku|ean|upc|isbn|prices?|preis|prix"
+    r"|precio|prezzo|prijs|stock|qty|quantity|menge|quantite|cantidad|quantita|aantal|brand"
+    r"|variants|version|cuisine|opening hours)\b|价格|[单售]价|库存|数量|品牌|型号"
+)
+_THINGS_NUMBER = re.compile(
+    rf"(?:.* )?(?:id|sku|ean|upc|isbn|price|amount|total|timestamp"
+    rf"|(?:{_THINGS}|order|invoice|tracking|ticket|serial)(?: (?:no|nr|number))?)s?|.*(?:单号|编号)"
+)
+# These keys only say which one, so the key above them still tells what the value is.
+_QUALIFIERS = frozenset(
+    {"value", "values", "number", "old", "new", "current", "previous", "primary", "secondary"}
+    | {"home", "work", "default", "wert", "valeur", "valor", "valore", "waarde", "值"}
+)
+_NAME_SHAPE = re.compile(r"[^\W\d_]++(?:[ .,'’·-]{1,2}[^\W\d_]++){0,7}\.?")
+_ORGANISATION = re.compile(
+    r"\b(?:team|support|service|bot|admin|inc|llc|ltd|corp|gmbh|hotel|restaurant|cafe|university)\b"
+    r"|公司|酒店|餐厅|大学|团队"
+)
+_PLACEHOLDER = re.compile(
+    r"\W*|n/?a|none|null|nan|unknown|str(?:ing)?|yes|no|true|false|tbd|required|optional|total"
+    r"|无|未知|合计",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d_]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_IDENTIFIER = re.compile(r"[\w.-]{1,64}", re.ASCII)
+
+
+def labels(keys: Sequence[str], above: str = "") -> list[str]:
+    """The label of each key of one object or table. `above` is the label of that object."""
+    meant, name = [], None
+    for key in paced(keys):
+        if _BARE_NAME.fullmatch(_words(key)):
+            name = _kind_of_name(keys, above) if name is None else name
+            meant.append(name or key)
+        elif key.lower() in _PART_OF_A_NAME and _is_any_name(above):
+            meant.append(_OF_A_PERSON)
+        else:
+            meant.append(above if above and is_qualifier(key) else key)
+    return [label[-LONGEST_LABEL:] for label in meant]
+
+
+def column_label(label: str, cells: Sequence[str]) -> str:
+    """Where the header leaves it open, a column is of people if half of its cells look so."""
+    if _BARE_NAME.fullmatch(_words(label)) or _PERSON.fullmatch(_words(label)):
+        filled = [cell for cell in cells if not is_placeholder(cell)]
+        if 2 * sum(map(_is_usual_name, paced(filled))) >= len(filled) > 1:
+            return _OF_A_PERSON
+    return label
+
+
+def is_qualifier(key: str) -> bool:
+    return key.lower() in _QUALIFIERS
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(value))
+
+
+def names_a_person(label: str, value: str) -> bool:
+    return bool(
+        _PERSONS_NAME.fullmatch(_words(label))
+        and _NAME_SHAPE.fullmatch(value)
+        and len(value) <= 80
+        and not is_placeholder(value)
+        and not _ORGANISATION.search(fold(value))
+    )
+
+
+def names_a_thing(label: str, value: str) -> bool:
+    """Only if the dictionaries agree: an order's `name`, beside its price, may be the buyer's."""
+    if _FUNCTIONS_NAME.fullmatch(_words(label)) and _IDENTIFIER.fullmatch(value):
+        return not _is_usual_name(_words(value))
+    if not _THINGS_NAME.fullmatch(_words(label)) or len(value) > 80 or _is_usual_name(value):
+        return False
+    return all(
+        len(word) <= 4 if is_han(word[0]) else len(word) == 1 or _is_ordinary(word)
+        for word in _WORD.findall(value)
+    )
+
+
+def numbers_a_thing(label: str, value: str) -> bool:
+    return value.isdecimal() and bool(_THINGS_NUMBER.fullmatch(_words(label)))
+
+
+def _kind_of_name(keys: Sequence[str], above: str) -> str:
+    above, beside = _words(above), [_words(key) for key in paced(keys)]
+    person = _PERSON.fullmatch(above) or any(map(_BESIDE_A_PERSON.search, paced(beside)))
+    thing = _THING.fullmatch(above) or any(map(_BESIDE_A_THING.search, paced(beside)))
+    if person or thing:
+        return "" if person and thing else _OF_A_PERSON if person else _OF_A_THING
+    called = _FUNCTION.fullmatch(above) or any(map(_BESIDE_A_FUNCTION.fullmatch, beside))
+    return _OF_A_FUNCTION if called else ""
+
+
+def _is_any_name(label: str) -> bool:
+    return label == _OF_A_PERSON or bool(_BARE_NAME.fullmatch(_words(label)))
+
+
+def _is_ordinary(word: str) -> bool:
+    return bool(flags(word) & (COMMON | THING | RARE_WORD))
+
+
+def _is_usual_name(value: str) -> bool:
+    words = _WORD.findall(value[:80])
+    if words and is_han(words[0][0]):
+        word = words[0]
+        surname = (flags(word[0]) | flags(word[:2])) & FAMILY
+        return 2 <= len(word) <= 4 and bool(surname) and not flags(word) & (COMMON | THING)
+    # "Lamb, Rose" has the given name last.
+    return bool(words and flags(words[-1 if "," in value else 0]) & GIVEN)
+
+
+def _words(key: str) -> str:
+    return fold(_HUMP.sub(" ", key[-LONGEST_LABEL:]).strip())
