@@ -4,6 +4,7 @@ import pytest
 from support.deployment import refused
 from support.tables import table_with
 
+from twincore.engine import ranking
 from twincore.schemas import routes
 
 NOTICE = (
@@ -69,6 +70,25 @@ def test_an_update_keeps_the_same_types_and_a_dry_run_agrees(site):
     assert compliance(site, updated)["kept"] == {"PERSON": 1}
     routed = site.call(routes.ROUTE, operation="write", kind="published", text=text)
     assert (routed.text, routed.findings) == (updated.text, updated.findings)
+    assert routed.kept == {"PERSON": 1}
+
+
+def test_an_entry_and_a_dry_run_name_a_language_that_is_not_covered(site):
+    for text, code in [
+        ("Zapomniałem hasła do konta i nie mogę się zalogować.", "pl"),
+        (NOTICE, None),
+    ]:
+        written = site.memory.remember(text, user_id="u")
+        assert compliance(site, written)["uncovered_language"] == code
+        assert site.call(routes.ROUTE, operation="write", text=text).uncovered_language == code
+
+
+def test_a_users_value_in_a_query_reaches_no_embedder(site, monkeypatch):
+    publish(site, NOTICE)
+    asked, ask = [], ranking.ask
+    monkeypatch.setattr(ranking, "ask", lambda *given: asked.append(given[1].text) or ask(*given))
+    site.memory.recall("Does Katrin Vogel answer mia@example.com?", user_id="u", intent="answer")
+    assert asked and not any("Vogel" in text or "mia@" in text for text in asked)
 
 
 def test_the_table_in_force_decides_what_a_new_version_keeps(site):

@@ -226,6 +226,9 @@ class Routed(Answer):
     legal_basis: str | None
     text: str
     findings: list[Finding]
+    # As the compliance entry of such a write would have them.
+    kept: dict[str, int] = Field(default_factory=dict)
+    uncovered_language: str | None = None
 
 
 # The library's keyword arguments for these requests.

@@ -94,6 +94,7 @@ KINDS = {
         "token": "replaced by a token",
         "redact": "redacted for good",
         "refuse": "the request is refused",
+        "partial": "masked but for its last four characters",
         "keep": "kept in clear",
     },
     "condition": {

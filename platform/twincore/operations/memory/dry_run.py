@@ -1,5 +1,7 @@
 """What the guard and the table would make of a request, without carrying it out."""
 
+from collections import Counter
+
 from twincore.engine.service import Service
 from twincore.operations.handlers import handles
 from twincore.operations.memory import pipeline, read, scope, screening, write
@@ -7,7 +9,7 @@ from twincore.schemas import routes
 from twincore.schemas.kinds import Body
 from twincore.schemas.memories import Finding, Routed, RouteQuestion
 from twincore.storage.caller import Caller
-from twincore_guard import TokenBook
+from twincore_guard import TokenBook, uncovered_language
 
 
 @handles(routes.ROUTE)
@@ -41,4 +43,6 @@ def route(service: Service, caller: Caller, question: RouteQuestion) -> Routed:
         legal_basis=decision.legal_basis,
         text=masked.text,
         findings=[Finding(**vars(found)) for found in pipeline.findings_of(masked)],
+        kept=Counter(found.type for found in masked.findings if found.action == "keep"),
+        uncovered_language=uncovered_language(masked.content),
     )
