@@ -90,6 +90,10 @@ def _syntax_fault(text: str, error: yaml.MarkedYAMLError) -> TableError:
         return _fault(line, "a backslash in double quotes starts an escape: use single quotes")
     if "tag" in problem:
         return _fault(line, _NO_TAGS)
+    # The parser may stumble many lines later.
+    for at, written in enumerate(_LINE_BREAK.split(text)[:line], 1):
+        if re.match(r"[ -]*\w+:\u00a0", written):
+            return _fault(at, "a no-break space follows the colon: use a plain space")
     near = "".join(_LINE_BREAK.split(text)[max(line - 2, 0) : line])
     if re.search("[\u00a0\u3000：]", near):
         problem += "; look for a no-break space, or a full-width space or colon"

@@ -239,3 +239,7 @@ def test_the_reference_has_a_valid_table_and_every_field():
     assert lint(re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)[0]) == []
     for part in (json_schema(), *json_schema()["$defs"].values()):
         assert [field for field in part["properties"] if f"`{field}`" not in page] == []
+
+
+def test_a_no_break_space_is_named_on_its_own_line():
+    assert_error("schema:\u00a01\n\n# Who approves.\napprovers: 1\n", 1, "no-break space")
