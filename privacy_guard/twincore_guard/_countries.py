@@ -17,8 +17,12 @@ from twincore_guard._recognizers import with_strict_patterns
 from twincore_guard._spans import Span
 from twincore_guard._view import HIDDEN
 
-# Above a phone number's and below a card's, which must never reach a vault under another name.
-_SCORE = 0.79
+# Above the built-in documents', so that the action for the country's type applies.
+_SCORE = 0.93
+# Below a card's, which must never reach a vault under another name.
+_SCORE_IF_CARD = 0.79
+_CARD_LIKE = regex.compile(r"[2-6](?:[ .-]?[0-9]){12}")
+_CARD_REACH = 24
 # Presidio's score for a pattern that it calls medium or strong. A valid checksum scores 1.
 _TELLING = 0.5
 _LABEL_REACH = 48
@@ -68,7 +72,7 @@ class Country:
             for result in self._inner.analyze(piece, [self._kind], None):
                 start, end = first + result.start, first + result.end
                 if at <= start < at + _PIECE and self._stands(text, start, end, result.score):
-                    yield Span(start, end, self._kind, _SCORE)
+                    yield Span(start, end, self._kind, _score(text, start, end))
 
     def _stands(self, text: str, start: int, end: int, score: float) -> bool:
         value = text[start:end]
@@ -79,3 +83,10 @@ class Country:
         if score >= _TELLING and value.isupper() and not is_part:
             return True
         return self._label.search(text, max(start - _LABEL_REACH, 0), end) is not None
+
+
+def _score(text: str, start: int, end: int) -> float:
+    near = _CARD_LIKE.finditer(
+        text, max(start - _CARD_REACH, 0), end + _CARD_REACH, overlapped=True
+    )
+    return _SCORE_IF_CARD if any(m.start() < end and start < m.end() for m in near) else _SCORE

@@ -10,7 +10,6 @@ from twincore_guard._fields import is_plain_key
 from twincore_guard._labelled import labelled, lead_in, without_things
 from twincore_guard._names import NameModel
 from twincore_guard._pacing import paced
-from twincore_guard._partial import PARTIAL
 from twincore_guard._rules import is_secret_field
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._speakers import has_only_role_words, is_role
@@ -44,8 +43,7 @@ class Finder:
         self._recognizers = recognizers
         self._actions = actions
         # Six digits are more than a vault needs, and too few to smuggle a number in.
-        token = pattern("|".join(actions), r"[1-9]\d{0,5}", or_bare=True)
-        self._token = re.compile(f"{token}|{PARTIAL}" if "partial" in actions.values() else token)
+        self._token = re.compile(pattern("|".join(actions), r"[1-9]\d{0,5}", or_bare=True))
 
     def rank(self, span: Span) -> tuple[bool, bool, float, int]:
         """In an overlap, a refusal is never lost and a kept type never shields another."""

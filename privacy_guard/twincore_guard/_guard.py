@@ -12,6 +12,7 @@ from pathlib import Path
 from cachetools import LRUCache
 
 from twincore_encoders import Encoder, pause
+from twincore_guard import _partial
 from twincore_guard._allowing import AllowList
 from twincore_guard._book import TokenBook
 from twincore_guard._categories import CATEGORIES, categories
@@ -68,6 +69,8 @@ class Guard:
                 countries = [Country(kind) for kind in policy.countries]
             types = [kind for recognizer in added for kind in recognizer.types]
             self._actions = actions_of(policy, types)
+            if "partial" in self._actions.values():
+                _partial.operator()  # now, and not while a write holds a user's vault
             rules = RuleSet([*BUILT_IN, *rules_of(policy)]).apply
             self._finder = Finder(NameModel(encoder), [rules, *countries, *added], self._actions)
             self._allowed = AllowList(policy.allow)

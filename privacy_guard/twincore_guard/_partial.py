@@ -7,8 +7,6 @@ from twincore_guard._identity import squeeze
 from twincore_guard._view import normalise
 
 _SHOWN = 4
-# Nothing: a pattern that left partial masks alone would let stars shield a secret or a card.
-PARTIAL = "(?!)"
 # A shorter piece of a card is not its end.
 _SHORTEST_CARD = 12
 

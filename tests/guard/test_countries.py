@@ -38,6 +38,19 @@ def test_a_bare_number_is_left_and_a_card_stays_a_card(national, write):
     assert write("TFN 4111 1111 1111 1111", guard=national).text == "TFN <CREDIT_CARD>"
 
 
+def test_its_action_wins_over_that_of_a_built_in_type(make_guard, write):
+    guard = make_guard(countries=["UK_NHS", "US_SSN"], actions={"UK_NHS": "redact"})
+    text = "NHS number 943 476 5919, SSN 536-22-1478"
+    assert write(text, guard=guard).text == "NHS number <UK_NHS>, SSN <US_SSN_1>"
+
+
+def test_no_recognizer_takes_a_card_into_the_vault(make_guard, write, book):
+    guard = make_guard(countries=RECOGNIZERS)
+    for card in ("4111111111111111", "4111 1111 1111 1111", "3782 822463 10005"):
+        assert write(f"My bank card: {card}", guard=guard).text == "My bank card: <CREDIT_CARD>"
+    assert not book.values()
+
+
 def test_none_uses_the_network(make_guard, write, monkeypatch):
     attempts = []
     monkeypatch.setattr(socket, "getaddrinfo", lambda *args, **_: attempts.append(args))
