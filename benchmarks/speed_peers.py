@@ -23,7 +23,7 @@ class SameEmbedder:
 
     def __init__(self, config: Any) -> None:
         self.config = config
-        self._encoder = twincore_encoders.load()
+        self._encoder = twincore_encoders.load(twincore_encoders.GUARD_MODEL)
 
     def embed(self, text: str, memory_action: str | None = None) -> list[float]:
         return self.embed_batch([text])[0]
@@ -44,7 +44,7 @@ class Mem0:
         store = {
             "path": str(folder / "qdrant"),
             "on_disk": True,
-            "embedding_model_dims": twincore_encoders.load().dimension,
+            "embedding_model_dims": twincore_encoders.load(twincore_encoders.GUARD_MODEL).dimension,
         }
         self._memory = Memory.from_config(
             {

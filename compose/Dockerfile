@@ -7,8 +7,9 @@ FROM base AS build
 COPY . /source
 RUN python -m venv /opt/twincore \
     && pip install --no-cache-dir --disable-pip-version-check '/source[server]'
-# The download stays in this stage. Only the converted model goes on.
-RUN python -c 'import twincore_encoders; twincore_encoders.load()' \
+# The download stays in this stage. Only the converted models go on: the guard's, and the one that
+# a deployment of the first release embeds with until it is reindexed.
+RUN python -c 'import twincore_encoders as e; e.load(e.GUARD_MODEL); e.load(e.DEFAULT_MODEL)' \
     && chmod -R a+rX /opt/models
 
 FROM base

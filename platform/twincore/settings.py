@@ -67,6 +67,9 @@ class Settings:
     upstream_key: Secret | None = field(default=None, repr=False)
     upstream_timeout_seconds: Positive = 600
     gateway_budget: Annotated[int, Field(gt=0)] = 1000
+    embedder_url: Secret | None = field(default=None, repr=False)
+    embedder_key: Secret | None = field(default=None, repr=False)
+    embedder_timeout_seconds: Positive = 10
 
     @classmethod
     def load(cls, data: str | os.PathLike[str] | None = None) -> "Settings":

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from histories import CachedEncoder, History, Query
+from histories import History, Query
 
 from twincore.engine import ranking
+from twincore.engine.embedding import Embedder
 from twincore.engine.ranking._evidence import Search
 from twincore.engine.ranking._features import Candidates, candidates
 from twincore.engine.ranking._ranker import design
@@ -50,7 +51,7 @@ class Example:
     relevant: np.ndarray
 
 
-def examples(history: History, encoder: CachedEncoder, directory: Path) -> Iterator[Example]:
+def examples(history: History, encoder: Embedder, directory: Path) -> Iterator[Example]:
     scope, chance = Scope("training", b"training"), random.Random(history.number)
     core = QdrantCore(directory, encoder.dimension)
     core.clear()

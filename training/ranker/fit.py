@@ -7,14 +7,15 @@ import argparse
 import json
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from examples import FORMS, LOOKUP, Example, examples
-from histories import CachedEncoder, read
+from histories import CachedVectors, read
 
 import twincore_encoders
-from twincore.engine import ranking
+from twincore.engine import embedding, ranking
 from twincore.engine.ranking._ranker import WEIGHTS, variety
 
 # Each weight is pulled towards zero, or towards a value set by judgement where the sets hold
@@ -105,10 +106,12 @@ def main() -> None:
         cache = options.cache or Path(scratch)
         cache.mkdir(parents=True, exist_ok=True)
         model = twincore_encoders.load()
-        encoder = CachedEncoder(model, cache)
+        embedder = embedding.local(twincore_encoders.GUARD_MODEL)
+        vectors = CachedVectors(embedder, cache)
+        encoder = replace(embedder, embed=vectors.embed)
         histories = read(options.data, model, cache, remask=not options.keep_masks)
         data = [e for h in histories for e in examples(h, encoder, Path(scratch) / "core")]
-        encoder.save()
+        vectors.save()
     folds = cross_validate(data)
     if not options.dry_run:
         source = "Fitted by training/ranker/fit.py; docs/recall.md credits the data."

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import twincore_guard
+from twincore.engine.embedding import Embedder
 from twincore_encoders import Encoder
 from twincore_guard import Content, Guard, Masked, TokenBook
 from twincore_guard._masked import _restore
@@ -39,14 +40,13 @@ class History:
     queries: list[Query]
 
 
-class CachedEncoder:
+class CachedVectors:
     """Embeds each distinct text once, across runs."""
 
-    def __init__(self, encoder: Encoder, cache: Path) -> None:
+    def __init__(self, encoder: Embedder, cache: Path) -> None:
         self._encoder = encoder
-        self._path = cache / f"vectors-{_digest(encoder.fingerprint.encode())}.pickle"
+        self._path = cache / f"vectors-{_digest(encoder.identity.fingerprint.encode())}.pickle"
         self._vectors = pickle.loads(self._path.read_bytes()) if self._path.exists() else {}
-        self.dimension, self.passages = encoder.dimension, encoder.passages
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         if new := [text for text in texts if text not in self._vectors]:

@@ -15,7 +15,7 @@ from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import TypeVar
 
-import twincore_encoders
+from twincore.engine.embedding import Embedder
 from twincore.engine.indexer import STEP, Change, Indexer, Progress
 from twincore.engine.locks import NamedLocks
 from twincore.errors import Unavailable
@@ -68,7 +68,7 @@ class _Position:
 
 
 class EmbeddedIndexer(Indexer):
-    def __init__(self, store: Store, name: str, encoder: twincore_encoders.Encoder) -> None:
+    def __init__(self, store: Store, name: str, encoder: Embedder) -> None:
         super().__init__(store, name, encoder)
         self._path = store.settings.data / CORES[name]
         # Held while the model runs, so neither a write nor a purge may wait for it.

@@ -16,11 +16,10 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-import twincore_encoders
 from twincore.engine import ranking
+from twincore.engine.embedding import Embedder, Identity
 from twincore.engine.parallel import spread
 from twincore.schemas.kinds import Body
-from twincore.schemas.stored import Stored
 from twincore.storage.cores.contract import Core, Point, Scope
 from twincore.storage.database import Residue
 from twincore.storage.owner import Owner
@@ -48,26 +47,22 @@ class Change(NamedTuple):
     points: Sequence[Point]
 
 
-class Embedder(Stored):
-    model: str
-    fingerprint: str
+EMBEDDER = Property("embedder", Identity)
 
 
-# What filled the cores.
-EMBEDDER = Property("embedder", Embedder)
-
-
-def is_embedder(store: Store, encoder: twincore_encoders.Encoder) -> bool:
+def is_embedder(store: Store, encoder: Embedder) -> bool:
     """False once another process has moved the cores to another one."""
-    stored = store.get(EMBEDDER)
-    return stored is not None and stored.fingerprint == encoder.fingerprint
+    return store.get(EMBEDDER) == encoder.identity
 
 
 def scope_of(owner: Owner) -> Scope:
     return Scope(owner.id, owner.derive("core"))
 
 
-def encode(encoder: twincore_encoders.Encoder, masked: Sequence[Masked]) -> list[ranking.Encoded]:
+def encode(encoder: Embedder, masked: Sequence[Masked]) -> list[ranking.Encoded]:
+    """Raises `EmbedderDown`."""
+    if encoder.encoder is None:  # waiting for an endpoint takes no turn at the models
+        return ranking.encode(encoder, masked)
     return spread(partial(ranking.encode, encoder), masked)
 
 
@@ -77,7 +72,7 @@ class Indexer(ABC):
     # What a purge leaves in the core, for the receipt.
     residue: Residue = ()
 
-    def __init__(self, store: Store, name: str, encoder: twincore_encoders.Encoder) -> None:
+    def __init__(self, store: Store, name: str, encoder: Embedder) -> None:
         self.name = name
         self._store = store
         self._encoder = encoder

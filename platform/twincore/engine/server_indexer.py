@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
-import twincore_encoders
+from twincore.engine.embedding import Embedder
 from twincore.engine.indexer import STEP, Indexer, Progress, is_embedder
 from twincore.errors import Unavailable
 from twincore.storage.cores._remote import CollectionGone, RemoteCore
@@ -54,7 +54,7 @@ class ServerIndexer(Indexer):
     _store: ServerStore
     applied: int = -1
 
-    def __init__(self, store: ServerStore, name: str, encoder: twincore_encoders.Encoder) -> None:
+    def __init__(self, store: ServerStore, name: str, encoder: Embedder) -> None:
         super().__init__(store, name, encoder)
         self._core = open_core(store, name, encoder.dimension)
         self.residue = self._core.residue

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import twincore_encoders
-from twincore.engine import ranking
+from twincore.engine import embedding, ranking
 from twincore.engine.ranking._indexing import _weigh
 from twincore.engine.ranking._terms import terms
 from twincore.storage.cores import Scope
@@ -36,7 +36,7 @@ def masked(text):
 
 @pytest.fixture(scope="module")
 def search(tmp_path_factory):
-    encoder = twincore_encoders.load()
+    encoder = embedding.local(twincore_encoders.GUARD_MODEL)
     vectors = np.random.default_rng(0).normal(size=(SIZE, encoder.dimension)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     corpus, note, points = ranking.Corpus(), masked("note"), []

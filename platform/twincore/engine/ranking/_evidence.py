@@ -36,7 +36,7 @@ _TYPICAL_WEIGHT = 32
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    # By row: cosine similarity; how far it stands out in the scope; BM25 of the best passage.
+    # By row: closeness in meaning; how far it stands out in the scope; BM25 of the best passage.
     similarity: Floats
     meaning: Floats
     keywords: Floats
@@ -60,7 +60,7 @@ class Search:
 
     def gather(self, question: Question, limit: int) -> Evidence:
         size = self._layout.size
-        closest, scores = self._closest(question.vector, min(max(_DEPTH, limit), size))
+        closest, scores = self._closest(question, min(max(_DEPTH, limit), size))
         similarity, meaning = np.full(size, -1, np.float32), np.zeros(size, np.float32)
         similarity[closest] = scores
         if len(top := scores[:_DEPTH]):
@@ -69,9 +69,11 @@ class Search:
             meaning[closest[:_DEPTH]] = (top - top[-1]) / spread
         return Evidence(similarity, meaning, *self._keywords(self._queries(question), closest))
 
-    def _closest(self, vector: Floats, wanted: int) -> tuple[Rows, Floats]:
+    def _closest(self, question: Question, wanted: int) -> tuple[Rows, Floats]:
         """The closest rows, each by its best passage, best first."""
-        rotated = rotate(self._scope.secret, vector)
+        if question.vector is None:
+            return np.zeros(0, np.intp), np.zeros(0, np.float32)
+        rotated = rotate(self._scope.secret, question.vector)
         limit = min(math.ceil(wanted * self._slack * 1.1) + 8, _MAX_HITS)
         while True:
             hits = self._core.nearest(self._scope.id, rotated, limit, self._among)
@@ -80,7 +82,7 @@ class Search:
             first = np.sort(first[distinct >= 0])[:wanted]
             # Hidden memories, or the passages of one long text, may have filled the answer.
             if 2 * len(first) > wanted or len(rows) < limit or limit == _MAX_HITS:
-                return rows[first], hits.scores[first]
+                return rows[first], question.scale.closeness(hits.scores[first])
             limit = min(4 * limit, _MAX_HITS)
 
     def _queries(self, question: Question) -> list[dict[int, float]]:

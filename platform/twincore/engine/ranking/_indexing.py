@@ -9,11 +9,12 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from twincore.engine.embedding import Embedder
 from twincore.engine.ranking._secrecy import hash_terms, rotate
 from twincore.engine.ranking._terms import readable, terms
 from twincore.storage.cores.contract import Point, Scope
 from twincore.storage.cores.pacing import paced
-from twincore_encoders import Encoder, pause
+from twincore_encoders import pause
 from twincore_guard import Masked, tokens
 
 # BM25's constants. The typical length is fixed, so that a stored weight never goes stale.
@@ -36,18 +37,17 @@ class Encoded:
         return hashlib.sha256(self.vectors.astype("<f4").tobytes()).hexdigest()
 
 
-def encode(encoder: Encoder, memories: Sequence[Masked]) -> list[Encoded]:
+def encode(encoder: Embedder, memories: Sequence[Masked]) -> list[Encoded]:
     """The slow part of indexing. It needs no scope and no lock."""
-    encoded = []
-    for memory in memories:
-        parts = passages(encoder, memory.text)
-        vectors = np.empty((len(parts), encoder.dimension), np.float32)
-        weights = []
-        for row, part in enumerate(parts):
-            vectors[row] = encoder.embed([readable(part)])[0]
-            weights.append(_weigh(terms(part)))
-        encoded.append(Encoded(vectors, weights))
-    return encoded
+    if not memories:
+        return []
+    cut = [passages(encoder, memory.text) for memory in memories]
+    vectors = encoder.embed([readable(part) for parts in cut for part in parts])
+    ends = np.cumsum([len(parts) for parts in cut])
+    return [
+        Encoded(own, [_terms_of(part) for part in parts])
+        for own, parts in zip(np.split(vectors, ends[:-1]), cut, strict=True)
+    ]
 
 
 def points(scope: Scope, memory: str, version: int, encoded: Encoded) -> list[Point]:
@@ -61,9 +61,9 @@ def points(scope: Scope, memory: str, version: int, encoded: Encoded) -> list[Po
     return made
 
 
-def passages(encoder: Encoder, text: str) -> list[str]:
+def passages(encoder: Embedder, text: str) -> list[str]:
     """Cut a text to fit the encoder, never inside a placeholder."""
-    starts = [start for start, _ in encoder.passages(text)[1:]]
+    starts = [start for start, _ in encoder.encoder.passages(text)[1:]] if encoder.encoder else []
     if not starts:
         return [text]
     cuts, inside = set(starts), dict[int, int]()
@@ -72,6 +72,11 @@ def passages(encoder: Encoder, text: str) -> list[str]:
         inside |= {cut: match.end() for cut in range(match.start() + 1, match.end()) if cut in cuts}
     bounds = sorted({0, len(text), *(inside.get(start, start) for start in starts)})
     return [text[start:end] for start, end in pairwise(bounds)]
+
+
+def _terms_of(passage: str) -> dict[str, float]:
+    pause()
+    return _weigh(terms(passage))
 
 
 def _weigh(found: Sequence[str]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """A query, read once for both cores."""
 
+import logging
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -7,23 +8,24 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
+from twincore.engine.embedding import Embedder, EmbedderDown, Scale
 from twincore.engine.ranking import _cues
-from twincore.engine.ranking._indexing import passages
 from twincore.engine.ranking._periods import Period, periods
 from twincore.engine.ranking._terms import ADDRESSED, as_told, terms
-from twincore_encoders import Encoder
 from twincore_guard import Masked, tokens
 
+_log = logging.getLogger(__name__)
 # A very long query is usually a transcript, with the question at its end.
 _MAX_CHARACTERS = 4000
-_MAX_PASSAGES = 4
+_MAX_EMBEDDED_BYTES = 2000
 _MAX_TERMS = 192
 _NAME = re.compile(rf"{tokens.NUMBERED.pattern}|\w+")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Question:
-    vector: NDArray[np.float32]
+    vector: NDArray[np.float32] | None  # None while the embedder is down
+    scale: Scale
     terms: tuple[str, ...]
     # Codes of the words that could name a speaker, in order.
     names: tuple[int, ...]
@@ -38,18 +40,29 @@ class Question:
     asks_self: bool
     is_lookup: bool
 
+    def closeness(self, other: "Question") -> float:
+        """In meaning, on the scale that all embedders share. It is 0 if that is not known."""
+        if self.vector is None or other.vector is None:
+            return 0.0
+        return float(self.scale.closeness(self.vector @ other.vector))
 
-def ask(encoder: Encoder, query: Masked, now: datetime) -> Question:
+
+def ask(encoder: Embedder, query: Masked, now: datetime) -> Question:
     """Embed and parse a query. Relative times count from `now`, in its zone."""
     text = query.text[-_MAX_CHARACTERS:]
     now = now if now.tzinfo else now.replace(tzinfo=UTC)
-    parts = passages(encoder, as_told(text))[-_MAX_PASSAGES:]
-    vector = np.array([len(part) + 1 for part in parts], np.float32) @ encoder.embed(parts)
+    end = as_told(text).encode()[-_MAX_EMBEDDED_BYTES:].decode(errors="ignore")
+    try:
+        vector = encoder.embed([end])[0]
+    except EmbedderDown as error:
+        _log.warning("Searching by keywords alone. %s", error)
+        vector = None
     latest_first = dict.fromkeys(term.removesuffix(ADDRESSED) for term in reversed(terms(text)))
     tokens_first = sorted(latest_first, key=lambda term: not tokens.ANY.match(term))
     lower = text.lower()
     return Question(
-        vector=vector / np.linalg.norm(vector),
+        vector=vector,
+        scale=encoder.identity.scale,
         terms=tuple(tokens_first[:_MAX_TERMS]),
         names=tuple(dict.fromkeys(map(_cues.name_code, _NAME.findall(text)))),
         periods=tuple(periods(text, now)),

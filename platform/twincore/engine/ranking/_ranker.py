@@ -22,6 +22,8 @@ _SIGNALS = tuple(dict.fromkeys([*_SIGNAL_OF, "variety"]))
 # The fitted scores span about 20, which would push most results to the edge of (0, 1).
 _SCALE = 0.3
 _REPEAT_COST = 0.6
+# Closer than this is no better a match, and would lift the rest of the scope to scores near 1.
+_SAME_MEANING = 0.8
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def _quality(evidence: Evidence) -> float:
 
     The fitted score only says who stands out, and something stands out in any scope.
     """
-    return float((5 * evidence.similarity + 1.5 * np.minimum(evidence.keywords, 2)).max()) - 2.5
+    closeness = np.clip(evidence.similarity, -1, _SAME_MEANING)
+    return float((5 * closeness + 1.5 * np.minimum(evidence.keywords, 2)).max()) - 2.5
 
 
 @cache

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from twincore.clock import system_clock
-from twincore.engine.index import load_encoder
+from twincore.engine.index import open_embedder
 from twincore.engine.indexer import EMBEDDER
 from twincore.engine.server_indexer import behind_property, open_core
 from twincore.errors import SetupError, TwincoreError
@@ -104,11 +104,12 @@ def _head(store: Store) -> str:
 
 def _embedder(store: Store) -> str:
     stored = store.get(EMBEDDER)
-    model = store.settings.embedder or (stored.model if stored else None)
-    fingerprint = load_encoder(model).fingerprint
-    if stored and stored.fingerprint != fingerprint:
-        raise SetupError(f"the cores were filled by {stored.model}: run `twincore reindex`")
-    return str(model or "the default")
+    with closing(open_embedder(store, store.settings.embedder, stored)) as embedder:
+        if stored and stored != embedder.identity:
+            raise SetupError(f"the cores were filled by {stored.model}: run `twincore reindex`")
+        embedder.embed(["Does it answer?"])
+    advice = "" if embedder.identity.structured else "; `twincore reindex` would upgrade the cores"
+    return embedder.identity.model + advice
 
 
 def _checkpoints(store: Store) -> str:
@@ -152,9 +153,9 @@ def _durability(store: ServerStore) -> str:
 
 
 def _core(name: str, store: ServerStore) -> str:
-    embedder = store.get(EMBEDDER)
-    dimension = load_encoder(embedder.model if embedder else None).dimension
-    with closing(open_core(store, name, dimension)) as core:
+    stored = store.get(EMBEDDER)
+    embedder = open_embedder(store, stored.model if stored else store.settings.embedder, stored)
+    with closing(open_core(store, name, embedder.dimension)) as core:
         core.ping()
     if store.get(behind_property(name)) is not None:
         raise SetupError("it answers, and waits for a worker to replay what it lacks")

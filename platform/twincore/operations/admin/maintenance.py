@@ -68,6 +68,6 @@ def rotate_master(service: Service, caller: Caller, _: Nothing) -> Done:
 @handles(routes.REINDEX)
 def reindex(service: Service, caller: Caller, request: Reindex) -> Done:
     index = service.reindex(request.embedder)
-    body = {"model": index.model, "fingerprint": index.encoder.fingerprint}
+    body = {"model": index.model, "fingerprint": index.encoder.identity.fingerprint}
     service.record(lambda commit: commit.log(caller, Action.REINDEX, body))
     return Done(message=f"Both cores were rebuilt with {index.model}.")

@@ -122,7 +122,7 @@ def _bears_on(service: Service, message: Masked, state: Masked) -> bool:
         return False
     asked, held = (ranking.ask(encoder, one, now) for one in (message, state.metadata_in_words()))
     shared = any(len(term) > 1 for term in set(asked.terms) & set(held.terms))
-    return shared or float(asked.vector @ held.vector) >= _SIMILAR
+    return shared or asked.closeness(held) >= _SIMILAR
 
 
 def _snapshot_of(record: State, shown: Memory) -> Snapshot:

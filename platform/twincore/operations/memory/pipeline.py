@@ -7,6 +7,7 @@ from typing import Generic
 
 from twincore import metrics
 from twincore.engine import admission
+from twincore.engine.embedding import EmbedderDown
 from twincore.engine.indexer import encode
 from twincore.engine.rulebook import Rulebook
 from twincore.engine.service import Service
@@ -126,9 +127,11 @@ def _embedded(service: Service, versions: list[Version[Kind]]) -> Iterator[list[
     with ExitStack() as stack:
         if wanted := [version for version in versions if version.action.does & Does.EMBEDS]:
             index = service.index
-            with metrics.STAGE.labels("embed").time():
+            encoded = []
+            # Without vectors they are still stored, and their cores catch up later.
+            with suppress(EmbedderDown), metrics.STAGE.labels("embed").time():
                 encoded = encode(index.encoder, [version.masked for version in wanted])
-            for version, vectors in zip(wanted, encoded, strict=True):
+            for version, vectors in zip(wanted, encoded, strict=False):
                 stack.enter_context(
                     index.indexers[version.placement.core].staging(version, vectors)
                 )

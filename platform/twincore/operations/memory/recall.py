@@ -118,7 +118,7 @@ def _search(reading: Reading, visibilities: list[Visibility], limit: int) -> _Fo
         service.searchers[indexer.name].submit(_rank, service, indexer, visibility, question, limit)
         for indexer, visibility in zip(indexers, visibilities, strict=True)
     ]
-    ranked, outdated, degraded = [], [], False
+    ranked, outdated, degraded = [], [], question.vector is None
     for indexer, search in zip(indexers, searches, strict=True):
         try:
             found, superseded, whole = search.result(max(0, deadline - time.monotonic()))

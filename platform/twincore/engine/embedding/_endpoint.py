@@ -1,0 +1,106 @@
+"""An OpenAI-compatible embeddings endpoint. It is given only what was made from masked text."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+import anyio
+import numpy as np
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from twincore.engine.upstream import Upstream, UpstreamFailed, UpstreamSilent
+from twincore.settings import Settings
+from twincore.storage.cores.contract import CoreError
+
+_TEXTS_A_CALL = 32
+_MAX_ANSWER_BYTES = 2**24
+
+
+class EmbedderDown(CoreError):
+    """Without vectors a core can be neither filled nor searched by meaning."""
+
+
+class _Item(BaseModel):
+    index: int = 0
+    embedding: list[float]
+
+
+class _Answer(BaseModel):
+    data: list[_Item]
+
+
+class Endpoint:
+    def __init__(self, settings: Settings, url: str, model: str, dimension: int | None) -> None:
+        self._model, self._dimension = model, dimension
+        self._seconds = settings.embedder_timeout_seconds
+        self._upstream = Upstream(
+            "TWINCORE_EMBEDDER_URL", url, settings.embedder_key, self._seconds
+        )
+        self._resting_until = 0.0
+        self._lock, self._stack = threading.Lock(), ExitStack()
+        self._portal: BlockingPortal | None = None
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One unit vector a text. Raises `EmbedderDown`, which quotes nothing of an answer."""
+        # A text that was only a name has nothing left, and an empty input is refused.
+        texts = [text if text.strip() else "." for text in texts]
+        steps = range(0, len(texts), _TEXTS_A_CALL)
+        return np.concatenate([self._vectors(texts[at : at + _TEXTS_A_CALL]) for at in steps])
+
+    def _vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        answer = self._call(texts)
+        try:
+            items = sorted(_Answer.model_validate_json(answer).data, key=lambda item: item.index)
+            vectors = np.array([item.embedding for item in items], np.float32)
+        except ValueError:
+            raise _down("gave an answer that is not a list of embeddings") from None
+        if len(vectors) != len(texts):
+            raise _down(f"gave {len(vectors)} vectors for {len(texts)} texts")
+        if self._dimension not in (None, vectors.shape[1]):
+            raise _down(
+                f"gave vectors of {vectors.shape[1]} numbers, and the cores hold {self._dimension}"
+            )
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        if not (np.isfinite(lengths).all() and lengths.all()):
+            raise _down("gave a vector that is zero or not finite")
+        return np.asarray(vectors / lengths, np.float32)
+
+    def _call(self, texts: Sequence[str]) -> bytes:
+        if time.monotonic() < self._resting_until:
+            raise _down("did not answer in time")
+        with self._lock:
+            # One event loop on a thread of its own, so that connections are used again.
+            portal = self._portal = self._portal or self._stack.enter_context(
+                start_blocking_portal()
+            )
+        try:
+            return portal.call(self._post, texts)
+        except (UpstreamSilent, TimeoutError):
+            # Calls fail at once for as long again, so that requests do not all wait.
+            self._resting_until = time.monotonic() + self._seconds
+            raise _down("did not answer in time") from None
+        except UpstreamFailed as error:
+            raise EmbedderDown(f"The embeddings endpoint gave no answer. {error}") from None
+        except RuntimeError:
+            raise _down("is no longer in use") from None
+
+    async def _post(self, texts: Sequence[str]) -> bytes:
+        body = {"model": self._model, "input": list(texts)}
+        with anyio.fail_after(self._seconds):
+            async with self._upstream.send("/embeddings", body) as answer:
+                if answer.status != 200:
+                    raise _down(f"answered with status {answer.status}")
+                return await answer.read(_MAX_ANSWER_BYTES)
+
+    def close(self) -> None:
+        with self._lock, self._stack:
+            if portal := self._portal:
+                self._portal = None
+                portal.call(self._upstream.aclose)
+
+
+def _down(how: str) -> EmbedderDown:
+    return EmbedderDown(f"The embeddings endpoint {how}.")
