@@ -4,10 +4,14 @@ from twincore_guard._rules import (
     accounts,
     addresses,
     birth_dates,
+    code,
     documents,
+    keys,
     names,
     online,
+    paths,
     phones,
+    pins,
     secrets,
 )
 from twincore_guard._rules.rule import Rule, RuleSet, allowance
@@ -15,6 +19,9 @@ from twincore_guard._rules.secrets import is_secret_field
 
 BUILT_IN = (
     *secrets.RULES,
+    *pins.RULES,
+    *code.RULES,
+    *keys.RULES,
     *online.RULES,
     *accounts.RULES,
     *documents.RULES,
@@ -22,6 +29,7 @@ BUILT_IN = (
     *birth_dates.RULES,
     *addresses.RULES,
     *names.RULES,
+    *paths.RULES,
 )
 
 __all__ = ["BUILT_IN", "Rule", "RuleSet", "allowance", "is_secret_field"]

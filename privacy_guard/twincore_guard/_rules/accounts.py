@@ -4,7 +4,9 @@ import regex
 from stdnum import iban, luhn
 
 from twincore_guard._rules.context import DIGITS, END, GAP, START, digits, is_personal
-from twincore_guard._rules.rule import Match, Rule
+from twincore_guard._rules.rule import Match, Rule, labelled
+from twincore_guard._rules.vocabulary import BANK_ACCOUNT, CARD
+from twincore_guard._rules.words import STOP
 
 # Issuers' ranges and lengths (ISO/IEC 7812). UnionPay is 62 and 81.
 _ISSUED = regex.compile(
@@ -12,8 +14,12 @@ _ISSUED = regex.compile(
     r"|(?:4\d|35|6\d|81)\d{14}(?:\d{3})?|62\d{15,16}"
 )
 _GROUPED = r"\d{4}(?P<gap>[ .\n-]|  | - )(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{1,4}|\d{6}(?P=gap)\d{4,5})"
-_CARD_WORDS = r"card|visa|amex|maestro|unionpay|\bcc|卡"
-_ACCOUNT_WORDS = r"account|acct|a/c|routing|sort[ _]code|账号|帐号|账户|帐户|賬號|帳號"
+_TWELVE_DIGITS = r"\d(?:\D{0,3}\d){11}"
+_COUNTRY = r"[a-z][a-z]\d\d"
+_IBAN = (
+    r"\b(?P<v>[a-z]{2}\d\d"
+    r"(?:[a-z0-9]{10,30}|[ -][a-z0-9]{4}(?:[ -](?=[a-z]{0,3}\d)[a-z0-9]{1,4}){2,7}))\b"
+)
 
 
 def _is_card(match: Match) -> bool | int:
@@ -37,43 +43,45 @@ def _iban_length(match: Match) -> int:
     return 0
 
 
+def _is_account(match: Match) -> bool:
+    amount = regex.fullmatch(r"\d+\.\d\d|\d+(?:[ .]000)+", match["v"])
+    least = 6 if "sort" in match["label"].lower() else 7
+    return len(digits(match["v"])) >= least and not amount and is_personal(match)
+
+
 RULES = (
     Rule(
         "CREDIT_CARD",
         rf"{START}(?:(?P<first>{_GROUPED})(?:(?P=gap)\d{{3}})?|\d{{13,19}}){END}",
         0.85,
-        (DIGITS,),
+        (DIGITS, _TWELVE_DIGITS),
         _is_card,
     ),
-    Rule(
+    labelled(
         "CREDIT_CARD",
-        rf"(?:{_CARD_WORDS})s?{GAP}(?P<v>\d{{12,19}}|\d{{4,6}}(?:[ .-]\d{{3,13}}){{1,4}})(?!\d)",
+        CARD,
+        rf"s?{GAP}(?P<v>\d{{12,19}}|\d{{4,6}}(?:[ .-]\d{{3,13}}){{1,4}})(?!\d)",
         0.8,
-        (DIGITS, _CARD_WORDS.replace(r"\b", "")),
+        (DIGITS, _TWELVE_DIGITS),
         lambda match: len(digits(match["v"])) >= 12 and is_personal(match),
     ),
     Rule(
         "IBAN_CODE",
         r"\b[a-z]{2}\d\d(?:[ -]?[a-z0-9]){11,30}\b",
         0.95,
-        (DIGITS, r"[a-z][a-z]\d\d"),
+        (DIGITS, _COUNTRY),
         _iban_length,
+        anchored=True,
     ),
-    Rule(
-        "IBAN_CODE",
-        rf"(?:iban|{_ACCOUNT_WORDS}){GAP}\b(?P<v>[a-z]{{2}}\d\d"
-        r"(?:[a-z0-9]{10,30}|[ -][a-z0-9]{4}(?:[ -](?=[a-z]{0,3}\d)[a-z0-9]{1,4}){2,7}))\b",
-        0.9,
-        (DIGITS, r"[a-z][a-z]\d\d"),
-    ),
-    Rule(
+    Rule("IBAN_CODE", f"iban{GAP}{_IBAN}", 0.9, (DIGITS, "iban"), anchored=True),
+    labelled("IBAN_CODE", BANK_ACCOUNT, GAP + _IBAN, 0.9, (DIGITS, _COUNTRY)),
+    labelled(
         "BANK_ACCOUNT",
-        rf"(?:{_ACCOUNT_WORDS})(?![a-z]|[ _]?id)[^\d]{{0,16}}?{START}"
-        rf"(?P<v>\d{{2,24}}(?:[ -]\d{{2,12}}){{0,5}}){END}",
+        BANK_ACCOUNT,
+        rf"{STOP}(?![ _]?id)[^\d]{{0,16}}?{START}(?<![a-z]_)"
+        rf"(?P<v>\d{{2,24}}(?:[ .-]\d{{2,12}}){{0,5}}){END}",
         0.6,
-        (DIGITS, _ACCOUNT_WORDS),
-        lambda match: (
-            len(digits(match["v"])) >= 7 - ("sort" in match[0].lower()) and is_personal(match)
-        ),
+        (DIGITS,),
+        _is_account,
     ),
 )

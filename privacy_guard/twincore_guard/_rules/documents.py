@@ -11,46 +11,45 @@ from stdnum.iso7064 import mod_11_2
 from stdnum.it import codicefiscale
 from stdnum.se import personnummer
 
-from twincore_guard._rules.context import CODE, DIGIT, DIGITS, END, GAP, START, digits, is_personal
-from twincore_guard._rules.rule import Match, Rule
+from twincore_guard._rules.context import (
+    CODE,
+    DIGIT,
+    DIGITS,
+    END,
+    GAP,
+    RUN,
+    START,
+    digits,
+    is_personal,
+)
+from twincore_guard._rules.rule import Match, Rule, labelled
+from twincore_guard._rules.vocabulary import IS, LICENCE, NATIONAL_ID, NUMBER, PASSPORT, PLATE
+from twincore_guard._rules.words import Words
 
-_ID_WORDS = (
-    r"ssn|social[ _]security|social is|itin|tax(?:payer)?[ _]?(?:id|number|file)|nino|ni number"
-    r"|national[ _]?(?:id|insurance|identity)|identity[ _](?:card|number)|id[ _]?(?:card|number|no)"
-    r"|resident id|personal (?:id|number)|my id|nhs|medicare|social insurance|aadhaa?r|hkid|nric"
-    r"|bsn|pesel|dni|nie|nif|nir|cpf|cpr|ppsn?|ahv|personnummer|codice fiscale|fiscal code"
-    r"|steuer-?id|steuernummer|steueridentifikationsnummer|personalausweis|sécurité sociale"
-)
-_CHINESE_ID_WORDS = r"身份证|身份證|身分證|证件号|社保卡?号|医保卡?号|居住证"
-_PASSPORT_WORDS = r"passport|reisepass|passeport|pasaporte|护照|護照|通行证"
-_LICENCE_WORDS = (
-    r"driv(?:er'?s?|ing)[ _]?licen[cs]e|licen[cs]e[ _](?:number|no)|dl ?(?:#|no|number)"
-    r"|驾驶证|驾照|駕照"
-)
-_PLATE_WORDS = r"(?:licen[cs]e|number|car|my)[ _]plate|plate[ _](?:number|no)|car reg|车牌|車牌"
 _PROVINCES = "京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼"
 
 
-def _checked(pattern: str, is_valid: Callable[[str], bool]) -> Rule:
+def _checked(pattern: str, need: str, is_valid: Callable[[str], bool]) -> Rule:
     """A shape that, with its checksum, needs no label."""
     return Rule(
         "NATIONAL_ID",
         f"{START}(?:{pattern}){END}",
         0.9,
-        (DIGITS,),
+        (DIGITS, need),
         lambda match: is_valid(match[0].upper()) and is_personal(match),
     )
 
 
-def _labelled(kind: str, words: str, least_digits: int = 5) -> Rule:
+def _labelled(kind: str, words: Words, least_digits: int = 5) -> Rule:
     """Whatever code follows a label, whether or not its checksum holds."""
-    return Rule(
-        kind,
-        rf"(?:(?<![a-z])|(?=\p{{Han}}))(?:{words})s?{GAP}{CODE}",
-        0.88,
-        (DIGITS, words),
-        lambda match: len(digits(match["v"])) >= least_digits and is_personal(match),
-    )
+
+    def is_long_enough(match: Match) -> bool:
+        code = match["v"]
+        # German and Dutch documents have nine characters, of which few need be digits.
+        lettered = len(code) >= 9 and code.isalnum() and (code.isupper() or len(digits(code)) > 3)
+        return (len(digits(code)) >= least_digits or lettered) and is_personal(match)
+
+    return labelled(kind, words, f"s?{GAP}{CODE}", 0.88, (DIGIT, r"\d\d"), is_long_enough)
 
 
 def _is_resident_id(match: Match) -> bool:
@@ -64,31 +63,45 @@ RULES = (
         "NATIONAL_ID",
         rf"{START}[1-8]\d{{5}}[ -]?(?:19|20)\d\d[ -]?[01]\d[0-3]\d[ -]?\d{{3}}[\dx]{END}",
         0.92,
-        (DIGITS,),
+        (DIGITS, RUN),
         _is_resident_id,
     ),
-    Rule("NATIONAL_ID", rf"{START}\d{{3}}([ -])\d\d\1\d{{4}}{END}", 0.7, (DIGITS,), is_personal),
+    Rule(
+        "NATIONAL_ID",
+        rf"{START}\d{{3}}([ -])\d\d\1\d{{4}}{END}",
+        0.7,
+        (DIGITS, r"\d[ -]\d\d[ -]\d{4}"),
+        is_personal,
+    ),
     # A British National Insurance number, and a Hong Kong identity card.
     Rule(
         "NATIONAL_ID",
         r"\b(?:(?-i:[A-Z]{2} \d\d \d\d \d\d [A-D])\b"
         r"|[a-z]{2}\d{6}[a-d]\b|[a-z]{1,2}\d{6}\([\da]\))",
         0.7,
-        (DIGITS,),
+        (DIGITS, r"\d ?\d\d ?\d\d(?: ?[a-d]|\()"),
         is_personal,
     ),
-    _checked(r"\d{8}-?[a-z]", dni.is_valid),
-    _checked(r"[xyz]-?\d{7}-?[a-z]", nie.is_valid),
-    _checked(r"[12] ?\d\d ?\d\d ?\d[\dab] ?\d{3} ?\d{3} ?\d\d", nir.is_valid),
-    _checked(r"[a-z]{6}\d\d[a-z]\d\d[a-z]\d{3}[a-z]", codicefiscale.is_valid),
-    _checked(r"(?:19|20)?\d{6}[-+]\d{4}", personnummer.is_valid),
-    _checked(r"\d{6}[-+a]\d{3}[\da-y]", hetu.is_valid),
-    _checked(r"\d\d\.\d\d\.\d\d-\d{3}\.\d\d", nn.is_valid),
-    _checked(r"756\.\d{4}\.\d{4}\.\d\d", ahv.is_valid),
-    _labelled("NATIONAL_ID", f"{_ID_WORDS}|{_CHINESE_ID_WORDS}", 6),
-    _labelled("PASSPORT", _PASSPORT_WORDS, 4),
-    _labelled("DRIVER_LICENSE", _LICENCE_WORDS),
-    Rule("PASSPORT", rf"{START}(?-i:[EG]\d{{8}}|E[A-H]\d{{7}}){END}", 0.55, (DIGITS,), is_personal),
+    _checked(r"\d{8}-?[a-z]", r"\d{7}-?[a-z]", dni.is_valid),
+    _checked(r"[xyz]-?\d{7}-?[a-z]", r"\d{7}-?[a-z]", nie.is_valid),
+    _checked(
+        r"[12] ?\d\d ?\d\d ?\d[\dab] ?\d{3} ?\d{3} ?\d\d", r"\d ?\d{3} ?\d{3} ?\d\d", nir.is_valid
+    ),
+    _checked(r"[a-z]{6}\d\d[a-z]\d\d[a-z]\d{3}[a-z]", r"\d[a-z]\d{3}[a-z]", codicefiscale.is_valid),
+    _checked(r"(?:19|20)?\d{6}[-+]\d{4}", r"\d{6}[-+a]\d", personnummer.is_valid),
+    _checked(r"\d{6}[-+a]\d{3}[\da-y]", r"\d{6}[-+a]\d", hetu.is_valid),
+    _checked(r"\d\d\.\d\d\.\d\d-\d{3}\.\d\d", r"\d-\d{3}\.", nn.is_valid),
+    _checked(r"756\.\d{4}\.\d{4}\.\d\d", r"756\.", ahv.is_valid),
+    _labelled("NATIONAL_ID", NATIONAL_ID, 6),
+    _labelled("PASSPORT", PASSPORT, 4),
+    _labelled("DRIVER_LICENSE", LICENCE),
+    Rule(
+        "PASSPORT",
+        rf"{START}(?-i:[EG]\d{{8}}|E[A-H]\d{{7}}){END}",
+        0.55,
+        (DIGITS, r"[a-h]\d{7}"),
+        is_personal,
+    ),
     # GA 36: five characters, or six with D or F at one end for an electric car.
     Rule(
         "LICENSE_PLATE",
@@ -105,13 +118,14 @@ RULES = (
         0.75,
         (DIGIT, "[车車]"),
     ),
-    Rule(
+    labelled(
         "LICENSE_PLATE",
-        rf"(?:{_PLATE_WORDS})s?(?: number)?(?: is| was|号码?)?[是为]?[ \"':=#]{{0,4}}"
-        rf"(?P<v>[{_PROVINCES}]?(?:(?-i:[A-Z\d]{{1,4}}(?:[ ·-][A-Z\d]{{1,5}}){{1,2}})"
-        rf"|[a-z\d-]{{5,9}}))\b",
+        PLATE,
+        rf"s?(?: {NUMBER})?(?: {IS}|号码?)?[是为]?[ \"':=#]{{0,4}}"
+        rf"(?P<v>[{_PROVINCES}]?(?:(?-i:[A-ZÄÖÜ\d]{{1,4}}(?:[ ·-][A-Z\d]{{1,5}}){{1,2}})"
+        r"|[a-z]{1,3}-[a-z]{1,2} \d{1,4}|\d{4} [b-df-hj-np-tv-z]{3}|[a-z\d-]{5,9}))\b",
         0.75,
-        (DIGIT, _PLATE_WORDS),
+        (DIGIT,),
         lambda match: bool(digits(match["v"])),
     ),
 )

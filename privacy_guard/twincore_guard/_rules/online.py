@@ -6,7 +6,9 @@ import regex
 
 from twincore_guard._lexicon import COMMON, GIVEN, THING, flags
 from twincore_guard._rules.context import DIGIT, before
-from twincore_guard._rules.rule import Match, Rule
+from twincore_guard._rules.remarks import is_remark
+from twincore_guard._rules.rule import Match, Rule, labelled
+from twincore_guard._rules.vocabulary import IS, USER_NAME
 
 _LOCAL = r"[\p{Latin}\p{Cyrillic}\p{Greek}\d_.%+-]"
 _LABEL = r"[\p{Latin}\p{Cyrillic}\d-]{1,63}+"
@@ -22,10 +24,6 @@ _NOT_HANDLES = regex.compile(
     r"|[a-z]+mapping|keyframes|font-face|tailwind|apply|author|since|see|todo|example|mentions?"
     r"|(?:pytest|app|router|functools)\..*|\d+(?:[ap]m|k|x)?|[\d.]+|所有人|全体成员",
     regex.IGNORECASE,
-)
-_NETWORKS = (
-    r"instagram|insta|twitter|tiktok|telegram|discord|snapchat|skype|wechat|github|venmo|handle"
-    r"|user[ _]?name|screen[ _]?name|gamertag|微信|v信|vx|微博|抖音|qq|用户名"
 )
 _VERSION = regex.compile(
     r"(?:\bv|version|release|build|firmware|section|==|版本号?)\W{0,3}(?:is )?\Z"
@@ -49,8 +47,10 @@ def _is_handle(match: Match) -> bool:
 
 def _is_account_name(match: Match) -> bool:
     name = match["v"]
+    if name.startswith(("self.", "this.", "args.", "config.", "request.")):
+        return False
     if name.isalpha():
-        return bool(match["named"]) and not flags(name) & COMMON
+        return bool(match["named"]) and not flags(name) & COMMON and not is_remark(match, name)
     return not all(flags(part) & COMMON for part in name.split("-"))
 
 
@@ -87,7 +87,7 @@ RULES = (
         rf"(?: ?[\[(]at[\])] ?(?:{_LABEL}(?:\.| dot | ?[\[(]dot[\])] ?)){{1,4}}[a-z]{{2,6}}"
         rf"| at (?:{_LABEL} dot ){{1,3}}(?:com|org|net|edu|io|uk|cn|de))\b",
         0.9,
-        (r"[\[(]at[\])]| dot ",),
+        (r"\[at\]|\(at\)| dot ",),
     ),
     Rule(
         "EMAIL_ADDRESS",
@@ -107,19 +107,20 @@ RULES = (
     Rule("HANDLE", r"(?<![a-z\d_])@[\w-]{2,20}+(?=[ :@)])", 0.65, ("@",), _is_handle),
     Rule(
         "HANDLE",
-        r"(?:\b(?:(?:twitter|x|instagram|facebook|weibo)\.com|linkedin\.com/in|t\.me|reddit\.com/u(?:ser)?)"
+        r"(?:\b(?:(?:twitter|x|instagram|facebook|weibo)\.com|linkedin\.com/in|t\.me"
+        r"|reddit\.com/u(?:ser)?)"
         r"|(?<![\w/])/?u)/(?P<v>[a-z\d_][a-z\d_.-]{1,60}[a-z\d_])",
         0.65,
         (r"\.com/|t\.me/|u/",),
     ),
-    Rule(
+    labelled(
         "HANDLE",
-        rf"(?:{_NETWORKS})(?: (?:id|handle|name))?号?"
-        r"(?:(?P<named>\"? ?[:=]| is|[是为])|(?<=\p{Han}|qq))"
-        r"[ \"']{0,3}(?P<v>[a-z\d_][a-z\d_.#-]{2,38}[a-z\d_])(?![\w@]*@|[a-z\d:/(])",
+        USER_NAME,
+        r"(?:[ -](?:id|handle|name))?号?"
+        rf"(?:(?P<named>\"? ?[:=]|(?P<verb> {IS})(?= )|[是为])|(?<=\p{{Han}}|qq))"
+        r"[ \"']{0,3}(?P<v>[a-z\d_][a-z\d_.#-]{2,38}[a-z\d_])(?![\w@]*@|[\p{Latin}\d:/(\[]|[._]\w)",
         0.56,
-        (_NETWORKS,),
-        _is_account_name,
+        check=_is_account_name,
     ),
     # With a further path it is a repository, which is code.
     Rule(
@@ -133,7 +134,7 @@ RULES = (
         "HANDLE",
         r"\b(?:user|login)=(?P<v>[a-z][a-z\d_]{2,30}+)(?![@(\[]|[.-]\w)",
         0.56,
-        ("(?:user|login)=",),
+        ("=", "(?:user|login)="),
         _is_login,
     ),
     Rule(

@@ -4,12 +4,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import regex
 
 from twincore_encoders import pause
 from twincore_guard._pacing import STRIDE, strides
+from twincore_guard._rules.words import Words
 from twincore_guard._spans import Span
 
 # Under contention, taking the interpreter lock back costs more than a short search does.
@@ -39,6 +40,8 @@ class Rule:
     check: Check | None = None
     # An operator's pattern is compiled exactly as written.
     verbatim: bool = False
+    # Whether every match starts where the last need does, so that no other place is tried.
+    anchored: bool = False
 
     @cached_property
     def compiled(self) -> regex.Pattern[str]:
@@ -56,20 +59,45 @@ class Rule:
 class RuleSet:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = tuple(rules)
-        self._needs = {need: re.compile(need) for rule in self._rules for need in rule.needs}
+        self._needs = {need: _quick(need) for rule in self._rules for need in rule.needs}
 
     def apply(self, text: str) -> Iterator[Span]:
         """Raises TimeoutError rather than skip a pattern."""
-        lowered = text.lower()
-        occurs = cache(lambda need: _occurs(self._needs[need], lowered))
+        # The dotted I is the one letter that would grow, and shift what follows it.
+        lowered = text.replace("İ", "i").lower()
+        occurs: dict[str, bool] = {}
         for rule in self._rules:
-            if all(map(occurs, rule.needs)):
-                yield from _search(rule, text)
+            for need in rule.needs:
+                if need not in occurs:
+                    occurs[need] = _occurs(self._needs[need], lowered)
+                if not occurs[need]:
+                    break
+            else:
+                anchor = self._needs[rule.needs[-1]] if rule.anchored else None
+                yield from _search(rule, text, lowered, anchor)
+
+
+def labelled(
+    kind: str,
+    label: Words,
+    rest: str,
+    score: float,
+    needs: tuple[str, ...] = (),
+    check: Check | None = None,
+) -> Rule:
+    """A rule for what follows any of a list's words."""
+    pattern = f"(?P<label>{label.label}){rest}"
+    return Rule(kind, pattern, score, (*needs, label.need), check, anchored=True)
 
 
 def allowance(text: str) -> float:
     """The seconds that one pattern or recognizer may spend on a text."""
     return _SECONDS + _SECONDS_PER_CHARACTER * len(text)
+
+
+def _quick(need: str) -> re.Pattern[str]:
+    """Normalised text has only ASCII digits, and a range is far quicker to seek than a category."""
+    return re.compile(f"[0-9]{need[2:]}" if need.startswith(r"\d") else need)
 
 
 def _occurs(need: re.Pattern[str], text: str) -> bool:
@@ -78,13 +106,16 @@ def _occurs(need: re.Pattern[str], text: str) -> bool:
     return any(need.search(text, at, at + STRIDE + _LONGEST_NEED) for at in strides(text))
 
 
-def _search(rule: Rule, text: str) -> Iterator[Span]:
+def _search(rule: Rule, text: str, lowered: str, anchor: re.Pattern[str] | None) -> Iterator[Span]:
     group = "v" if "v" in rule.compiled.groupindex and not rule.verbatim else 0
     deadline = time.thread_time() + allowance(text)
     concurrent = rule.verbatim or len(text) > _LONG_TEXT
     # An operator's pattern may hold flags and anchors that a prefix would change.
     whole = rule.verbatim or len(text) <= STRIDE
-    search = rule.compiled.search if whole else rule.within_stride.match
+    if anchor:
+        search = rule.compiled.match
+    else:
+        search = rule.compiled.search if whole else rule.within_stride.match
     at = 0
     while at < len(text):
         if time.thread_time() > deadline:
@@ -94,9 +125,15 @@ def _search(rule: Rule, text: str) -> Iterator[Span]:
             deadline -= time.thread_time()
             pause()
             deadline += time.thread_time()
-        match = search(text, at, concurrent=concurrent, timeout=allowance(text))
+        if anchor:
+            place = anchor.search(lowered, at, at + STRIDE + _LONGEST_NEED)
+            if place is None or place.start() >= at + STRIDE:
+                at += STRIDE
+                continue
+            at = place.start()
+        match = search(text, at, concurrent=concurrent and not anchor, timeout=allowance(text))
         if match is None:
-            at = len(text) if whole else at + STRIDE
+            at = at + 1 if anchor else len(text) if whole else at + STRIDE
             continue
         start, end = match.span(group)
         verdict = rule.check(match) if rule.check else True
