@@ -11,7 +11,11 @@ from twincore_guard._spans import Span
 # With the next line's indent, or the marks of a quoted mail.
 _LINE_END = r" ?\n[ >]{0,12}+"
 _ANY_LINE_END = re.compile(_LINE_END)
-_SPACED_DIGITS = re.compile(r"(?<![\w.,/:-])\d(?:(?: {1,3}| - |-)\d(?!\w|[.,/:]\d)){2,}+")
+_SPACED_DIGITS = re.compile(
+    r"(?<![\w.,/:-])(?:[A-Z] [A-Z] )?\d(?:(?: {1,3}| - |-)\d(?!\w|[.,/:]\d)){2,}+", re.ASCII
+)
+_HAN = "[\u4e00-\u9fff]"
+_SPACED_HAN = re.compile(rf"(?:(?<!{_HAN})|(?={_HAN} {_HAN} {_HAN})){_HAN}(?: {_HAN}(?!{_HAN}))++")
 _SPACED_DOMAIN = re.compile(r"@ ?[a-z\d-]{1,63}+(?P<dot> \. | \.)(?=[a-z]{2,6}\b)")
 _DOMAIN = r"[a-z\d-]+\.[a-z]{2}"
 # What stands before a line end, what follows it, and what it is read as.
@@ -30,6 +34,8 @@ _JOINS = [
 _LAST_WORD = re.compile(r"[\w,:] ([A-Z][^\W\d_]+)\Z")
 _FIRST_WORD = re.compile(r"[A-Z][^\W\d_]++(?!:)")
 _WRAPPED_NUMBER = re.compile(rf"(?<=[\dA-Z]){_LINE_END}(?=[A-Z]{{0,3}}\d\d)")
+# A line of a list or a table, which was not wrapped.
+_ONE_CODE = re.compile(r" *[!-~]*")
 _CHECKSUMMED = ("CREDIT_CARD", "IBAN_CODE")
 _REACH = 60
 
@@ -49,15 +55,17 @@ def wrapped_numbers(text: str, find: Callable[[str], Iterable[Span]]) -> Iterato
     done = 0
     for wrap in paced(_WRAPPED_NUMBER.finditer(text) if "\n" in text else ()):
         before = text[max(wrap.start() - _REACH, 0) : wrap.start()].rpartition("\n")[2]
-        if " " not in before.strip() or wrap.start() < done:
+        if _ONE_CODE.fullmatch(before) or wrap.start() < done:
             continue
         after = text[wrap.end() : wrap.end() + _REACH].partition("\n")[0]
-        for span in find(f"{before} {after}"):
-            head, tail = before[span.start :], span.end - len(before) - 1
+        readings = ((gap, span) for gap in (" ", "") for span in find(before + gap + after))
+        for gap, span in readings:
+            head, tail = before[span.start :], span.end - len(before + gap)
             unfinished = sum(map(str.isdigit, head)) < 7 or head.startswith("+")
             if head and tail > 1 and (unfinished or span.type in _CHECKSUMMED):
                 done = wrap.end() + tail
                 yield span._replace(start=wrap.start() - len(head), end=done)
+                break
 
 
 def _spaces(text: str) -> Iterator[Edit]:
@@ -66,7 +74,9 @@ def _spaces(text: str) -> Iterator[Edit]:
         counts = len(digits) > 6 and all(b - a == 1 for a, b in pairwise(digits))
         # Not a scale, a row of bits, or a date such as 1-2-3.
         if not counts and max(digits) > 1 and (len(digits) > 3 or "-" not in run[0]):
-            yield *run.span(), "".join(map(str, digits))
+            yield *run.span(), "".join(filter(str.isalnum, run[0]))
+    for run in paced(() if text.isascii() else _SPACED_HAN.finditer(text)):
+        yield from ((at, at + 1, "") for at in range(run.start() + 1, run.end(), 2))
 
 
 def _line_ends(text: str) -> Iterator[Edit]:

@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 
 from twincore_guard._labels import LONGEST_LABEL, labels
 from twincore_guard._pacing import paced
+from twincore_guard._tables import as_header, by_column, is_header
 from twincore_guard._values import Value, pieces
 
 # A bracket, a member with no object around it, or a string that holds JSON or is the whole text.
 _START = re.compile(r"""[\[{]|(?<![\w\\])(["'])[\w -]{1,48}\1 ?:|(?<!\\)"(?=[\[{]++\\)|\A\"""")
 _PIECE = re.compile(
     r"""\s*+(?:(?P<mark>[\[\]{}(),:])|(?P<string>"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')"""
-    r"|(?P<number>-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?)|true|false|null|True|False|None|NaN)"
+    r"|(?P<number>-?\d++(?:\.\d++)?(?:[eE][+-]?\d++)?)"
+    r"|(?P<word>[A-Za-z_]\w{0,47}+(?=:))|(?P<call>[\w.]{1,48}+(?=\())|true|false|null|True|False|None|NaN)"
 )
+_HEADERS = ("columns", "header", "headers", "fields")
 _AFTER_A_VALUE = re.compile(r"\s*+(?:(?P<colon>:)|[,\]})]|\Z)")
 
 
@@ -25,6 +28,8 @@ class _Group:
     place: int = -1
     is_list: bool = False
     keys: list[str] = field(default_factory=list)
+    items: list[Value] = field(default_factory=list)
+    lists: list["_Group"] = field(default_factory=list)
     label: str = ""
     labels: list[str] = field(default_factory=list)
 
@@ -50,7 +55,9 @@ def _document(text: str, at: int) -> tuple[list[Value], int]:
     quote = '"'
     for piece in paced(pieces(_PIECE, text, at, len(text))):
         mark, place = piece["mark"], len(group.keys) - 1
-        if mark is None:
+        if piece["word"] and (group.is_list or not group.above):
+            break
+        if mark is None and not piece["call"]:
             after = _AFTER_A_VALUE.match(text, piece.end())
             if not after and not (piece["string"] and not group.above):
                 break
@@ -58,16 +65,19 @@ def _document(text: str, at: int) -> tuple[list[Value], int]:
                 start, end = piece.span("string")
                 value = Value(start + 1, end - 1, quote=text[start])
             else:
-                value = Value(*piece.span("number"), needs=quote)
+                value = Value(*piece.span("word" if piece["word"] else "number"), needs=quote)
             if after and after["colon"] and not group.is_list:
                 quote = value.quote or quote
                 group.keys.append(value.inside(text).text[-LONGEST_LABEL:])
-                found.append((value, None, -1))
+                found.append((value._replace(header=True), None, -1))
             else:
                 found.append((value, group, place))
-        elif mark in "[{(":
-            groups.append(group := _Group(group, place, is_list=mark != "{"))
-        elif mark in "]})":
+                group.items.append(value)
+        elif mark in ("[", "{", "("):
+            groups.append(inner := _Group(group, place, is_list=mark != "{"))
+            group.lists += [inner] * inner.is_list
+            group = inner
+        elif mark in ("]", "}", ")"):
             if not group.above:
                 break
             group = group.above
@@ -77,8 +87,27 @@ def _document(text: str, at: int) -> tuple[list[Value], int]:
     for group in paced(groups):
         group.label = group.above.label_at(group.place) if group.above else ""
         group.labels = labels(group.keys, group.label)
+    cells = {cell.start: cell for group in paced(groups) for cell in _cells(text, group)}
     # A keyword, such as null, has no range.
-    return [_labelled(*each) for each in paced(found) if each[0].start >= 0], at
+    found = [each for each in found if each[0].start >= 0]
+    return [cells.get(each[0].start) or _labelled(*each) for each in paced(found)], at
+
+
+def _cells(text: str, group: _Group) -> list[Value]:
+    """A list of rows. Its header is the first of them, or stands beside it as "columns"."""
+    if len(group.lists) < 2:
+        return []
+    header, *rows = group.lists
+    if not group.is_list:
+        named = (each for each in group.lists if group.label_at(each.place) in _HEADERS)
+        header = next(named, _Group())
+        rows = [row for each in group.lists for row in each.lists]
+    names = [item.inside(text).text for item in header.items if item.quote]
+    if len(names) != len(header.items) or not any(names) or not all(map(is_header, names)):
+        return []
+    whole = (row.items for row in paced(rows) if len(row.items) == len(names))
+    cells = by_column(text, names, [cell for row in whole for cell in enumerate(row)])
+    return [*as_header(header.items), *cells] if cells else []
 
 
 def _labelled(value: Value, group: _Group | None, place: int) -> Value:

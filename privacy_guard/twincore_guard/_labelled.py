@@ -16,6 +16,7 @@ from twincore_guard._view import normalise
 
 # No pattern finds anything in a shorter value.
 _SHORTEST = 2
+_WORD = re.compile(r"\w+")
 # Where a secret is to be found, or to be put.
 _REFERENCE = re.compile(r"\$\{?[A-Z_]+\}?|\$?\{\{.*\}\}|<[\w -]+>|(?i:your[\w -]+|\w+_here)")
 _SECRET, _PERSON = ("SECRET", 1.0), ("PERSON", 0.3)
@@ -61,24 +62,33 @@ def without_things(
         return spans
     held = [(value, text[value.start : value.end]) for value in paced(values)]
     ids = {words for value, words in paced(held) if numbers_a_thing(value.label, words)}
-    names = cover(len(text), (v[:2] for v, words in paced(held) if names_a_thing(v.label, words)))
-    others = cover(len(text), (v[:2] for v, words in paced(held) if _is_left(v, words, ids)))
+    # For each type, where it is ruled out. Every type is ruled out in `anywhere`.
+    anywhere = [value for value, words in paced(held) if _is_left(value, words, ids)]
+    names = [value for value, words in paced(held) if names_a_thing(value.label, words)]
+    headers = [value for value, words in paced(held) if value.header and _is_wording(words)]
+    left = {
+        kind: cover(len(text), (value[:2] for value in anywhere + more))
+        for kind, more in (("PERSON", names), ("SECRET", headers), ("", []))
+    }
     found = cover(len(text), (span[:2] for span in sure))
-    return [
-        span
-        for span in paced(spans)
-        if any(found[span.start : span.end])
-        or not (
-            all(others[span.start : span.end])
-            or (span.type == "PERSON" and all(names[span.start : span.end]))
-        )
-    ]
+
+    def stays(span: Span) -> bool:
+        out = left.get(span.type, left[""])
+        if any(found[span.start : span.end]) or not any(out[span.start : span.end]):
+            return True
+        return not all(all(out[slice(*w.span())]) for w in _WORD.finditer(text, *span[:2]))
+
+    return list(filter(stays, paced(spans)))
 
 
 def _is_left(value: Value, words: str, ids: set[str]) -> bool:
     if value.header:
-        return is_plain_key(words) and not any(map(str.isdigit, words))
-    if value.apart:
-        return numbers_a_thing(value.label, words)
-    # A catalogue lists each thing under its own id.
-    return not value.label and words in ids
+        # A catalogue lists each thing under its own id.
+        return words in ids or (is_plain_key(words) and _is_wording(words))
+    return value.apart and numbers_a_thing(value.label, words)
+
+
+def _is_wording(header: str) -> bool:
+    """The header after "password" is not a password."""
+    words = _WORD.findall(header.lower())
+    return not any(map(str.isdigit, header)) and all(map(is_plain_key, words))

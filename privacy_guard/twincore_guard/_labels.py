@@ -72,7 +72,8 @@ _ORGANISATION = re.compile(
     r"|公司|酒店|餐厅|大学|团队"
 )
 _PLACEHOLDER = re.compile(
-    r"\W*|n/?a|none|null|nan|unknown|str(?:ing)?|yes|no|true|false|tbd|required|optional|total"
+    r"\W*|n/?a|\(?(?:none|empty|not set|unset)\)?|null|nan"
+    r"|unknown|str(?:ing)?|yes|no|true|false|tbd|required|optional|total"
     r"|无|未知|合计",
     re.IGNORECASE,
 )
@@ -118,6 +119,7 @@ def names_a_person(label: str, value: str) -> bool:
         and _NAME_SHAPE.fullmatch(value)
         and len(value) <= 80
         and not is_placeholder(value)
+        and not (value.islower() and _has_only_ordinary_words(value))
         and not _ORGANISATION.search(fold(value))
     )
 
@@ -126,7 +128,11 @@ def names_a_thing(label: str, value: str) -> bool:
     """Only if the dictionaries agree: an order's `name`, beside its price, may be the buyer's."""
     if _FUNCTIONS_NAME.fullmatch(_words(label)) and _IDENTIFIER.fullmatch(value):
         return not _is_usual_name(_words(value))
-    if not _THINGS_NAME.fullmatch(_words(label)) or len(value) > 80 or _is_usual_name(value):
+    return bool(_THINGS_NAME.fullmatch(_words(label))) and _has_only_ordinary_words(value)
+
+
+def _has_only_ordinary_words(value: str) -> bool:
+    if len(value) > 80 or _is_usual_name(value):
         return False
     return all(
         len(word) <= 4 if is_han(word[0]) else len(word) == 1 or _is_ordinary(word)

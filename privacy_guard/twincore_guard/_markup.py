@@ -11,6 +11,7 @@ _INLINE = "[biuBIU]|em|strong|span|mark|code|small|font|wbr"
 _LOOK = r"(?:[a-z :;#.%-]|\d{1,3}(?!\d|[ .-]\d)){0,80}+"
 _STYLE = rf"""(?: (?:class|style|color)=["']{_LOOK}["']){{0,2}}"""
 _TAGS = re.compile(rf"(?:</?(?:{_INLINE}){_STYLE} ?/?>)++")
+_BREAK = re.compile(r"<br ?/?>\n?")
 _EMPHASIS = re.compile(
     r"(?<![*_`])(?P<mark>\*\*|(?<!\w)(?:__?|[*`]))(?P<words>[\w(+][\w@.+() -]{0,40}?)(?<! )"
     r"(?P=mark)(?:(?<=\*\*)|(?!\w))(?![*_`])"
@@ -27,7 +28,7 @@ _MARK = re.compile(
 
 def markup(text: str) -> list[tuple[int, int, str]]:
     """The edits that take it out, in order."""
-    edits = list(_tags(text))
+    edits = sorted([*_tags(text), *((*tag.span(), "\n") for tag in paced(_BREAK.finditer(text)))])
     if "*" in text or "`" in text or "_" in text:
         edits = sorted([*edits, *_emphasis(text)])
     return edits

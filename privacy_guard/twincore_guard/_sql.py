@@ -1,4 +1,4 @@
-"""The literals of INSERT and UPDATE statements, each labelled by its column."""
+"""The literals of INSERT, UPDATE and WHERE, each labelled by its column."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ from twincore_guard._values import Value, pieces
 _TABLE = r"""(?P<table>[\w."`\[\]]{1,100}+)"""
 _STATEMENT = re.compile(
     rf"\b(?:into\s++{_TABLE}\s*+(?:\((?P<columns>[^();']{{1,4000}}+)\)\s*+)?values\s*+(?=\()"
-    rf"|update\s++{_TABLE.replace('table', 'updated')}(?:\s++(?:as\s++)?\w++)??\s++set\s)",
+    rf"|update\s++{_TABLE.replace('table', 'updated')}(?:\s++(?:as\s++)?\w++)??\s++set\s"
+    r"|from\s++[\w.]{1,100}+\s++where\s)",
     re.IGNORECASE,
 )
 # A backslash is an escape only in some dialects, so the standard's reading is tried first.
@@ -30,7 +31,7 @@ _CLAUSES = frozenset({"where", "and", "or", "not", "is", "null", "true", "false"
 def statements(text: str) -> Iterator[list[Value]]:
     at = 0
     while start := _STATEMENT.search(text, at):
-        values, at = _update(text, start) if start["updated"] else _insert(text, start)
+        values, at = _insert(text, start) if start["table"] else _comparisons(text, start)
         if values:
             yield values
 
@@ -53,7 +54,7 @@ def _insert(text: str, start: re.Match[str]) -> tuple[list[Value], int]:
     return header + by_column(text, names, cells, start["table"].strip(_NOT_A_NAME)), at
 
 
-def _update(text: str, start: re.Match[str]) -> tuple[list[Value], int]:
+def _comparisons(text: str, start: re.Match[str]) -> tuple[list[Value], int]:
     at, words = start.end(), 0
     names: list[str] = []
     found: list[tuple[int, Value]] = []
@@ -70,7 +71,7 @@ def _update(text: str, start: re.Match[str]) -> tuple[list[Value], int]:
         if words > 1 or not names:
             break
         at = piece.end()
-    meant = labels(names, start["updated"].strip(_NOT_A_NAME))
+    meant = labels(names, (start["updated"] or "").strip(_NOT_A_NAME))
     return [value._replace(label=meant[column], apart=True) for column, value in found], at
 
 

@@ -16,7 +16,7 @@ from twincore_guard._view import View
 
 # Each level doubles the backslashes, so a quote at the last one has a thousand.
 _DEEPEST = 11
-_MAY_HOLD_VALUES = re.compile(r"""[\[{\n]|\\n|["'] ?:|(?i:\bvalues\b|\bset\s)|\A\"""")
+_MAY_HOLD_VALUES = re.compile(r"""[\[{\r\n]|\\n|["'] ?:|(?i:\bvalues\b|\b(?:set|where)\s)|\A\"""")
 _SYNTAX = re.compile(r"""true|false|null|none|[\s,:\[\]{}"']+""", re.IGNORECASE)
 _WORDS = re.compile(r"\w(?:.*\w)?", re.DOTALL)
 

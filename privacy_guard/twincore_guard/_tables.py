@@ -21,7 +21,9 @@ _CELL = {
     for delimiter in _DELIMITERS
 }
 _RULE = re.compile(r"[ |+:=]*+-[ |+:=-]*+\r?\n")
-_BLANK = re.compile(r"\r?\n(?=[^\n\d]*+\d)")
+# An empty or a broken line, after which the rows may go on.
+_BLANK = re.compile(r"\w{0,40}+\r?\n(?=[^\n\d]*+\d)")
+_LONE_RETURN = re.compile(r"\r(?![\r\n])")
 _HEADER = re.compile(r"(?:[*_`#]{0,2}[^\W\d][\w .'’/()（）#%$€£*`?:-]{0,47}|#|\d{1,4})?")
 _SENTENCE = re.compile(r"\b(?:I|my|you|your|we|is|are)\b|(?:\S++ ++){5}|\w{5}\.\Z")
 # One column has no delimiter to show it, so it has to be of numbers or codes.
@@ -30,7 +32,7 @@ _CODE = re.compile(r"[^\r\n]++")
 
 
 def tables(text: str) -> Iterator[list[Value]]:
-    at = 0
+    text, at = _LONE_RETURN.sub("\n", text), 0
     for line in paced(_LINE.finditer(text)):
         if line.start() < at:
             continue
@@ -41,7 +43,7 @@ def tables(text: str) -> Iterator[list[Value]]:
                 break
         else:
             name = line["line"].strip()
-            if name and _is_header(name) and (column := _LONE_COLUMN.match(text, line.end())):
+            if name and is_header(name) and (column := _LONE_COLUMN.match(text, line.end())):
                 at = column.end()
                 codes = _CODE.finditer(text, *column.span())
                 yield by_column(text, [name], [(0, Value(*code.span())) for code in paced(codes)])
@@ -62,7 +64,7 @@ def _table(text: str, line: re.Match[str], delimiter: str) -> tuple[list[Value],
     header, at = _row(text, line.start("line"), delimiter, line.end())
     names = [text[cell.start : cell.end].strip("*_` ") for cell in header]
     ruled = _RULE.match(text, at)
-    if not any(names) or not (ruled or (len(names) > 1 and all(map(_is_header, names)))):
+    if not any(names) or not (ruled or (len(names) > 1 and all(map(is_header, names)))):
         return None
     rows: list[list[Value]] = []
     while at < len(text):
@@ -80,13 +82,19 @@ def _table(text: str, line: re.Match[str], delimiter: str) -> tuple[list[Value],
             break
         rows.append(row)
         at = end
-    if not rows:
+    # Two lines of a letter, such as "Hi team, new password" and "Thanks, Mia".
+    chatty = delimiter == "," and len(rows) == 1 and len(names) == 2 and ", " in line["line"]
+    if not rows or (chatty and " " in "".join(names)):
         return None
     cells = by_column(text, names, [cell for row in rows for cell in enumerate(row)])
     if len(names) == 2 and (not names[1] or is_qualifier(names[1])):
         cells = _by_row(text, rows)
-    # In two columns, the first row may be a label and its value.
-    return [*(cell._replace(header=len(names) > 2) for cell in header), *cells], at
+    return [*as_header(header), *cells], at
+
+
+def as_header(row: list[Value]) -> list[Value]:
+    """In two columns, the first row may instead be a label and its value."""
+    return [cell._replace(header=len(row) > 2) for cell in row]
 
 
 def _by_row(text: str, rows: list[list[Value]]) -> list[Value]:
@@ -119,5 +127,5 @@ def _row(text: str, at: int, delimiter: str, limit: int) -> tuple[list[Value], i
     return cells, at
 
 
-def _is_header(name: str) -> bool:
+def is_header(name: str) -> bool:
     return bool(_HEADER.fullmatch(name)) and not _SENTENCE.search(name)

@@ -42,6 +42,7 @@ _IN_NESTED_JSON = regex.compile(
     rf"""{_UNICODE}|{_ODD_RUN}["']|{_RUN}(?:[nrtbf/]|x[a-f]\p{{AHex}})?|{_ODD}"""
 )
 _IN_VALUE = regex.compile(rf"""{_SURE_ESCAPE}|{_RUN}["/]|{_RUN}|{_DOUBLED}""")
+_ANY_ESCAPE = regex.compile(rf"{_RUN}[nt]|{_IN_VALUE.pattern}")
 _LINE_END = regex.compile(r" ?\n[ >]*")
 _LOOKS_LIKE_JSON = regex.compile(r""""\s{0,40}[:\]}]|': ['\[{]|\A\s*+["\[{]""")
 _LOOKS_NESTED = regex.compile(r"""\\["'](?: ?:|\])|'[\[{]{1,2}"|"[\[{]{1,2}'""")
@@ -116,10 +117,20 @@ def normalise(text: str) -> View:
     return view
 
 
-def plain_spelling(value: str) -> str:
+def plain_spelling(type: str, value: str) -> str:
     """A vault's value without the escapes, markup, line ends and number words that it came in."""
-    edits = ((*m.span(), unescaped(m[0])) for m in _IN_VALUE.finditer(value, concurrent=False))
-    return _LINE_END.sub(" ", _mended(View(View(value, edits).text.replace("\r", ""), ())).text)
+    # Other types may have a backslash of their own, as CORP\nora does.
+    escape = _ANY_ESCAPE if type in ("PERSON", "STREET_ADDRESS") else _IN_VALUE
+    value = escape.sub(lambda match: _in_value(match[0]), value, concurrent=False)
+    value = value.replace("\r\n", "\n")
+    if type == "STREET_ADDRESS":  # Its lines and its words are its own.
+        return View(value, markup(value)).text
+    return _LINE_END.sub(" ", _mended(View(value, ())).text)
+
+
+def _in_value(escape: str) -> str:
+    plain = unescaped(escape) if escape.strip("\\") else "\\"
+    return escape if unicodedata.category(plain[0]) == "Cs" else plain
 
 
 def _mended(view: View) -> View:
@@ -142,6 +153,8 @@ def _plain_edits(text: str) -> Iterator[Edit]:
         if match[0] in "—―":
             between_digits = text[max(start - 2, 0) : start].strip()[-1:].isdigit()
             plain = "-" if between_digits and text[end : end + 2].strip()[:1].isdigit() else "—"
+        elif match[0] == "\r" and text[end : end + 1] not in "\r\n":
+            plain = "\n"
         elif match[0].endswith('\\"'):
             # A quote within a string's words must not read as that string's end.
             plain = '"' if odd is _IN_NESTED_JSON and _bounds_a_string(text, start, end) else "'"

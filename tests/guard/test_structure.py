@@ -153,6 +153,9 @@ def test_a_metadata_key_is_read_with_its_neighbours(write):
         ("call ", "415 555 0142", "415 555\n0142"),
         ("call ", "4155550142", "4 1 5 5 5 5 0 1 4 2"),
         ("call ", "4155550142", "four one five, five five five, oh one four two"),
+        ("我的手机是", "13800138000", "1 3 8 0 0 1 3 8 0 0 0"),
+        ("请联系", "陆晓岚", "陆 晓 岚"),
+        ("call ", "415-555-0142", "415-555-<br>0142"),
         ("电话", "13800138000", "幺三八零零幺三八零零零"),
         ("mail ", "kai@example.com", "kai@\nexample.com"),
         ("mail ", "kai@example.com", "<i>kai</i>@example.com"),
@@ -171,12 +174,15 @@ def test_a_broken_value_has_the_token_and_the_spelling_of_the_plain_one(
         return text
 
     assert write(wrapped(broken)).text == write(wrapped(plain)).text
-    assert [plain_spelling(each.value) for each in book.values().values()] == [plain, plain]
+    assert [plain_spelling(each.type, each.value) for each in book.values().values()] == [
+        plain,
+        plain,
+    ]
 
 
 @pytest.mark.parametrize("value", ["CORP\\nora", "Zoë O'Neill", "a_b_c@example.com", "３号楼"])
 def test_a_plain_value_is_its_own_plain_spelling(value):
-    assert plain_spelling(value) == value
+    assert plain_spelling("HANDLE", value) == value
 
 
 def test_text_that_only_looks_like_structure_is_read_without_error():

@@ -4,7 +4,6 @@ A token is backed by the spelling that this caller last had masked, or else by t
 in a memory that it may read. So a guessed token gets no more than a read would.
 """
 
-import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from twincore.storage.database import chunks
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, fetch
 from twincore.storage.tables import catalogue
-from twincore_guard import VaultValue
+from twincore_guard import VaultValue, plain_spelling
 from twincore_guard.tokens import spell
 
 _OPENED_AT_ONCE = 16
@@ -34,16 +33,8 @@ class Backed:
 
 
 def spelling(value: VaultValue) -> str:
-    """As it reads. One that was found in JSON was stored with its escapes."""
-    if "\\" not in value.value:
-        return value.value
-    try:
-        plain: str = json.loads(f'"{value.value}"')
-        plain.encode()
-    except ValueError:
-        return value.value
-    # A handle such as CORP\nora has a backslash of its own.
-    return plain if plain.isprintable() or value.type != "HANDLE" else value.value
+    """As it reads. It was stored as it was found, perhaps with escapes or markup."""
+    return plain_spelling(value.type, value.value)
 
 
 def slot_of(owner: Owner, caller: Caller) -> str:
