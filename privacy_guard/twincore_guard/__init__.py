@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from twincore_guard._content import Content, cost
     from twincore_guard._errors import GuardError, PolicyError
     from twincore_guard._guard import Guard, Scan
+    from twincore_guard._history import History, Notes
     from twincore_guard._languages import uncovered_language
     from twincore_guard._lexicon import is_place, is_product
     from twincore_guard._masked import Finding, Masked, claim_restore
@@ -26,7 +27,9 @@ __all__ = [
     "Finding",
     "Guard",
     "GuardError",
+    "History",
     "Masked",
+    "Notes",
     "Policy",
     "PolicyError",
     "Scan",
@@ -45,6 +48,7 @@ _HOMES = (
     "_guard",
     "_book",
     "_content",
+    "_history",
     "_languages",
     "_lexicon",
     "_masked",

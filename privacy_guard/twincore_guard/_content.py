@@ -25,6 +25,10 @@ class Content:
     source: str | None = None
     metadata: dict[str, Any] = default(default_factory=dict)
 
+    def unread(self) -> list["Leaf"]:
+        """What a scan has to read."""
+        return leaves(self)
+
 
 class Leaf(NamedTuple):
     """A string, a number or a key."""
@@ -92,5 +96,5 @@ def cost(content: Content) -> int:
     return sum(
         len(f"{leaf.label}{leaf.value}".encode(errors="replace"))
         + (_STRING_BYTES if isinstance(leaf.value, str) else _NUMBER_BYTES)
-        for leaf in leaves(content)
+        for leaf in content.unread()
     )

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -19,6 +19,7 @@ from twincore_guard._categories import CATEGORIES, categories
 from twincore_guard._content import Content, Leaf, leaves, rewrite
 from twincore_guard._errors import GuardError
 from twincore_guard._finder import Finder
+from twincore_guard._history import History, Noted
 from twincore_guard._identity import identity
 from twincore_guard._known import Known
 from twincore_guard._masked import BY_THE_GUARD, Masked
@@ -40,7 +41,7 @@ class Scan:
     """What `Guard.scan` found in one content. It holds the text in clear: do not keep it."""
 
     _content: Content
-    _readings: list[Reading]
+    _readings: Sequence[Reading | Noted]
     # What was found in one place is masked in every other.
     _found: Known
     _categories: list[str]
@@ -113,17 +114,28 @@ class Guard:
                 for span in self._allowed.sift(form, self._finder.patterns(form))
             )
 
+    @staticmethod
+    def categories_in(text: str) -> set[str]:
+        """The special categories in a text that is masked already, and so needs no scan."""
+        return categories(normalise(text).text)
+
     def _scan(self, content: Content, parts: list[Leaf]) -> Scan:
-        readings = [self._read(leaf) for leaf in parts]
-        found, flagged = Known(), set()
+        readings: Sequence[Reading | Noted]
+        if isinstance(content, History):
+            # Only the user's own notes may remember it, since an erasure reaches those.
+            read = partial(self._read, shared=False)
+            readings = [content.notes._read(leaf, self._allowed, read) for leaf in paced(parts)]
+        else:
+            readings = [self._read(leaf) for leaf in parts]
+        found, flagged, held = Known(), set(), set()
         for reading in paced(readings):
-            flagged |= categories(reading.text)
-            held = {(span.type, reading.text[span.start : span.end]) for span in reading.spans}
-            for kind, value in paced(held):
-                found.add(kind, identity(kind, value), value)
+            flagged |= reading.categories()
+            held |= reading.values()
+        for kind, value in paced(held):
+            found.add(kind, identity(kind, value), value)
         return Scan(content, readings, found, [name for name in CATEGORIES if name in flagged])
 
-    def _read(self, leaf: Leaf) -> Reading:
+    def _read(self, leaf: Leaf, *, shared: bool = True) -> Reading:
         pause()
         source = str(leaf.value)
         view = normalise(source)
@@ -131,6 +143,10 @@ class Guard:
         speaker, is_key = leaf.path == ("speaker",), leaf.siblings is not None
         if leaf.path == ("text",) or len(source) > _LONGEST_CACHED:
             found = self._finder.find(view.text, label, values(source, view), speaker=speaker)
+        elif not shared:
+            found = self._finder.find(
+                view.text, label, values(source, view), speaker=speaker, key=is_key
+            )
         else:
             asked = repr((source, label, speaker, is_key)).encode()
             key = hashlib.blake2s(asked, key=self._recent_key).digest()

@@ -53,6 +53,8 @@ class Known:
         self._lengths: dict[str, set[int]] = {}
         self._kinds: dict[str, set[str]] = {}
         self._keys: set[tuple[str, str]] = set()
+        # Two that hold the same have the same stamp, in whatever order they came by it.
+        self.stamp = 0
 
     def add(self, kind: str, key: str, spelling: str) -> None:
         """`key` is the identity of `spelling`."""
@@ -69,8 +71,12 @@ class Known:
     def _list(self, letters: str, kind: str, key: str, shortest: int) -> None:
         if shortest <= len(letters) <= _LONGEST:
             self._lengths.setdefault(letters[:_HEAD], set()).add(len(letters))
-            self._kinds.setdefault(letters, set()).add(kind)
-            self._keys.add((kind, key))
+            if kind not in (kinds := self._kinds.setdefault(letters, set())):
+                kinds.add(kind)
+                self.stamp ^= hash(f"{letters} is {kind}")
+            if (kind, key) not in self._keys:
+                self._keys.add((kind, key))
+                self.stamp ^= hash(f"{kind} has {key}")
 
     def find(self, letters: Letters, found: bytearray, hints: Container[int]) -> Iterator[Span]:
         """What lies within `found` is left to it, like a known name inside an email address.

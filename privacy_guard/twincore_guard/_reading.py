@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from twincore_guard._allowing import AllowList
+from twincore_guard._categories import categories
 from twincore_guard._known import Known, Letters
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Found, Span, carve, cover, join
@@ -16,18 +17,25 @@ class Reading:
         self.text = view.text
         self.spans = allowed.sift(view.text, found.spans)
         self._view = view
-        self._found = found
+        self.found = found
         self._allowed = allowed
         self._letters = Letters(view.text)
+
+    def categories(self) -> set[str]:
+        return categories(self.text)
+
+    def values(self) -> set[tuple[str, str]]:
+        """What was found, each with its type."""
+        return {(span.type, self.text[span.start : span.end]) for span in self.spans}
 
     def conclude(self, books: Iterable[Known], rank: Callable[[Span], Any]) -> list[Span]:
         """What was found and what is already known, as ranges of the source."""
         spans = self.spans
         found = cover(len(self.text), (span[:2] for span in spans))
-        hints = self._found.hints
+        hints = self.found.hints
         known = [span for book in books for span in book.find(self._letters, found, hints)]
         if known := self._allowed.sift(self.text, known):
-            taken = cover(len(self.text), self._found.tokens)
+            taken = cover(len(self.text), self.found.tokens)
             spans = carve(self.text, join(spans + known), rank, taken)
         placed: list[Span] = []
         for span in paced(self._whole_names(spans)):

@@ -121,7 +121,7 @@ def test_a_version_holds_only_masked_content(version, raw):
 
 
 def test_a_draft_cannot_swap_its_masked_content_for_raw(site, version):
-    raw = SimpleNamespace(text=RAW, findings=(), categories=())
+    raw = SimpleNamespace(text=RAW, findings=(), categories=(), held=list, content=Content(RAW))
     draft = pipeline.Draft(
         Write(text=RAW), version.owner, Content(RAW), version.body, finish=lambda _: raw
     )

@@ -9,6 +9,12 @@ from support.deployment import http, refused
 from support.tables import table_with
 
 from twincore import AsyncTwincore, Twincore
+from twincore.operations import keys
+from twincore.operations.tokens import sending
+from twincore.operations.tokens.masking import mask_all
+from twincore.schemas.tokens import UserMask
+from twincore.storage.caller import Refusal
+from twincore_guard._finder import Finder
 
 REVEAL = {"reveal": True, "purpose": "care"}
 EMAIL, PHONE = "noor@example.com", "415-555-0142"
@@ -282,6 +288,49 @@ def test_a_stream_makes_one_request_for_each_new_token(shop, user):
         assert ("".join(pieces), pieces[0]) == (expected, "M")
         assert shop.actions(**user).count("reveal") == 1
         assert asyncio.run(joined(AsyncTwincore(remote))) == expected
+
+
+def test_the_table_can_refuse_a_sending(shop, user):
+    caller = keys.authenticate(shop.service, shop.key("agent", name="sender"))
+
+    def rule(text, context="", purpose=None):
+        asked = UserMask(**user, purpose=purpose)
+        with shop.service.vaults.enrolled(caller.tenant, user.values()):
+            done = mask_all(shop.service, caller, asked, ["Hello", {"content": text}])
+        try:
+            return sending.begin(shop.service, caller, asked, done, context).decision.rule
+        except Refusal as refusal:
+            return refusal.error.code
+
+    assert rule("Where is my order?", "- I like tea") == "user-recall"
+    assert rule("I was arrested") == rule("Hi", "- I was arrested") == "upstream_refused"
+    assert rule("Hi", purpose="profiling") == "upstream_refused"
+    assert shop.bot.recall("arrested", **user).rule == "private"
+
+
+def test_a_resent_history_is_not_scanned_again(shop, user, monkeypatch):
+    scanned, find = [], Finder.find
+    monkeypatch.setattr(Finder, "find", lambda *a, **k: scanned.append(a[1]) or find(*a, **k))
+    caller = keys.authenticate(shop.service, shop.key("agent", name="gateway"))
+
+    def masked(items, user=user):
+        scanned.clear()
+        with shop.service.vaults.enrolled(caller.tenant, user.values()):
+            return mask_all(shop.service, caller, UserMask(**user), items)
+
+    history = [f"Order ZX81729 is late, mail {EMAIL}", {"note": "it is by the door " * 20}, "Sorry"]
+    first = masked(history)
+    assert first.values == {MAIL: EMAIL} and "ZX81729" in first.items[0]
+    assert masked([*history, "Thanks"]).items == [*first.items, "Thanks"]
+    assert scanned == ["Thanks"]
+    assert "ZX81729" not in masked([*history, "My password is ZX81729"]).items[0]
+    shop.bot.remember("My passport number is ZX81729", **user)
+    assert "ZX81729" not in masked(history).items[0] and scanned == []
+    assert masked(history, {"user_id": "another"}) and history[0] in scanned
+
+    assert first.owner.id in shop.service.vaults.scans
+    shop.memory.erase(**user)
+    assert first.owner.id not in shop.service.vaults.scans
 
 
 def test_an_instruction_in_a_tool_s_result_gets_no_value_out(shop, user):

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from cachetools import LRUCache
 
 from twincore.engine.locks import NamedLocks
+from twincore.engine.scans import Scans
 from twincore.errors import Unavailable
 from twincore.storage.caller import forbid
 from twincore.storage.database import Connection
@@ -44,6 +45,7 @@ class Vaults:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._keys = store.keys
+        self.scans = Scans()
         self._locks = NamedLocks()
         self._shared = threading.Lock()
         self._claims: set[Claim] = set()
@@ -106,6 +108,7 @@ class Vaults:
 
     def forget(self, subject: str) -> None:
         """It does not wait for a long write that has the book."""
+        self.scans.forget(subject)
         with self._shared:
             self._books.pop(subject, None)
             self._taken.discard(subject)

@@ -18,7 +18,7 @@ from twincore.schemas.memories import Finding
 from twincore.schemas.tokens import Mask, MaskResult, UserMask
 from twincore.storage.caller import Caller
 from twincore.storage.owner import Owner
-from twincore_guard import Content, Masked
+from twincore_guard import History, Masked
 
 # An empty key is no label, so the guard reads a string under it as it reads a text.
 _ITEMS = ""
@@ -65,16 +65,17 @@ def mask_all(
         whole.append(masked)
         return masked.tokens_only()
 
-    draft = pipeline.Draft(
-        request,
-        owner,
-        Content("", metadata={_ITEMS: safe}),
-        MaskingBody(purpose=request.purpose, slot=backing.slot_of(owner, caller)),
-        ttl_seconds=DAY,
-        finish=finish,
-        wording=lambda _: "\n".join(filling.strings_in(whole[0].metadata[_ITEMS])),
-    )
-    (outcome,) = pipeline.store(service, caller, [draft])
+    with service.vaults.scans.of(owner.id) as notes:
+        draft = pipeline.Draft(
+            request,
+            owner,
+            History("", metadata={_ITEMS: safe}, notes=notes),
+            MaskingBody(purpose=request.purpose, slot=backing.slot_of(owner, caller)),
+            ttl_seconds=DAY,
+            finish=finish,
+            wording=lambda _: "\n".join(filling.strings_in(whole[0].metadata[_ITEMS])),
+        )
+        (outcome,) = pipeline.store(service, caller, [draft])
     kept = outcome.version.masked
     sent = service.vaults.values_in(owner, [kept])
     spellings = [(token, backing.spelling(sent[value])) for token, value in kept.held()]

@@ -1,0 +1,100 @@
+"""Content that is sent again and again, such as a conversation, and notes that spare its scans."""
+
+import hashlib
+import secrets
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachetools import LRUCache
+
+from twincore_guard._allowing import AllowList
+from twincore_guard._content import Content, Leaf, leaves
+from twincore_guard._known import Known
+from twincore_guard._reading import Reading
+from twincore_guard._spans import Found, Span
+from twincore_guard._view import normalise
+
+# In ranges and strings. It is more than a text of the largest size usually needs.
+_MOST_NOTED = 100_000
+
+
+@dataclass(slots=True)
+class Note:
+    """Ranges in one string, and none of its text."""
+
+    allowed: AllowList  # each guard has its own, so this also says which one read it
+    found: Found
+    spans: Sequence[Span]
+    categories: set[str]
+    # What was masked in the end, and the stamps of the values that were known then.
+    concluded: tuple[list[int], list[Span]] | None = None
+
+    @property
+    def size(self) -> int:
+        return min(_MOST_NOTED, 2 + 3 * len(self.spans) + len(self.found.hints))
+
+
+class Notes:
+    """One user's notes, under keyed hashes of their strings. Threads can share it."""
+
+    def __init__(self) -> None:
+        self._notes = LRUCache[bytes, Note](_MOST_NOTED, lambda note: note.size)
+        self._key = secrets.token_bytes(32)
+        self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return int(self._notes.currsize)
+
+    def _name(self, leaf: Leaf) -> bytes:
+        place = (leaf.path[0], leaf.label, leaf.siblings is None)
+        named = f"{place!r}{leaf.value}".encode(errors="surrogatepass")
+        return hashlib.blake2b(named, key=self._key, digest_size=32).digest()
+
+    def _get(self, leaf: Leaf) -> Note | None:
+        name = self._name(leaf)
+        with self._lock:
+            return self._notes.get(name)
+
+    def _read(self, leaf: Leaf, allowed: AllowList, read: Callable[[Leaf], Reading]) -> "Noted":
+        note, reading = self._get(leaf), None
+        if note is None or note.allowed is not allowed:
+            reading, name = read(leaf), self._name(leaf)
+            note = Note(allowed, reading.found, reading.spans, reading.categories())
+            with self._lock:
+                self._notes[name] = note
+        return Noted(str(leaf.value), note, reading)
+
+
+@dataclass(frozen=True, repr=False)
+class History(Content):
+    """It is masked just as a `Content` is, but a string that has a note is not scanned again."""
+
+    notes: Notes = field(kw_only=True)
+
+    def unread(self) -> list[Leaf]:
+        return [leaf for leaf in leaves(self) if self.notes._get(leaf) is None]
+
+
+class Noted:
+    """Stands in for a `Reading`, and makes one only if other values are known than last time."""
+
+    def __init__(self, source: str, note: Note, reading: Reading | None) -> None:
+        self.source, self._note, self._reading = source, note, reading
+
+    def categories(self) -> set[str]:
+        return self._note.categories
+
+    def values(self) -> set[tuple[str, str]]:
+        text = normalise(self.source).text if self._note.spans else ""
+        return {(span.type, text[span.start : span.end]) for span in self._note.spans}
+
+    def conclude(self, books: Sequence[Known], rank: Callable[[Span], Any]) -> list[Span]:
+        note, source, stamps = self._note, self.source, [book.stamp for book in books]
+        concluded = note.concluded
+        if concluded is None or concluded[0] != stamps:
+            reading = self._reading or Reading(source, normalise(source), note.found, note.allowed)
+            concluded = note.concluded = stamps, reading.conclude(books, rank)
+        return concluded[1]
