@@ -17,6 +17,8 @@ _LONGEST = 200
 _SHORTEST_CODE = 5
 _WIDEST_GAP = 4
 _SCORE = 0.1
+# In a table, it is not the trunk zero of the number in the next cell.
+_CELL_OF_ZERO = re.compile(r"""0["' ]?[,;|]""")
 # "Will you", "Hope that", "Mark the": what follows a verb, and hardly ever a name.
 _AFTER_A_VERB = re.compile(
     r" (?:i|you|your|he|she|it|we|they|the|an?|this|that|these|my|our|all|to|be|do|\d+)\b", re.I
@@ -98,6 +100,8 @@ class Known:
         """The letters match. The punctuation and the words around them have to agree too."""
         start, end, kind, _ = span
         if kind == "PHONE_NUMBER":
+            if _CELL_OF_ZERO.match(text, start):
+                return None
             opener = text[start - 1 : start]
             opened = opener == "+" or (opener == "(" and ")" in text[start:end])
             return span._replace(start=start - opened)

@@ -14,6 +14,7 @@ from twincore_guard._lexicon import (
     is_han,
 )
 from twincore_guard._pacing import paced
+from twincore_guard._rules.vocabulary import NAME
 
 # A label is read with each of its values, up to this many of its last characters.
 LONGEST_LABEL = 48
@@ -34,11 +35,7 @@ _THINGS = (
 )
 _BARE_NAME = re.compile(_NAME)
 _PERSON = re.compile(rf"(?:.* )?(?:{_PEOPLE})s?")
-_PERSONS_NAME = re.compile(
-    rf"(?:.* )?(?:first|last|full|given|family|middle|maiden|sur|fore|(?!user|client)(?:{_PEOPLE}))"
-    r" ?names?|(?:vor|nach|familien|geburts)name|prenom|nom (?:de famille|complet)|apellidos?"
-    r"|nombre completo|cognome|nome completo|(?:voor|achter)naam|.*姓名|姓"
-)
+_PERSONS_NAME = re.compile(rf"(?:.* )?(?:{NAME}s?|(?!user|client)(?:{_PEOPLE}) ?names?)|.*姓名|姓")
 _PART_OF_A_NAME = frozenset({"first", "last", "middle", "given", "family", "full"})
 _THING = re.compile(rf"(?:.* )?(?:{_THINGS})(?:s|en)?")
 _THINGS_NAME = re.compile(rf"(?:{_THINGS}) ?(?:{_NAME}|title|名称?)|品名")

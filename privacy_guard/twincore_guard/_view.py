@@ -43,6 +43,8 @@ _IN_NESTED_JSON = regex.compile(
 )
 _IN_VALUE = regex.compile(rf"""{_SURE_ESCAPE}|{_RUN}["/]|{_RUN}|{_DOUBLED}""")
 _ANY_ESCAPE = regex.compile(rf"{_RUN}[nt]|{_IN_VALUE.pattern}")
+_TABBED_LINES = regex.compile(r"\t[^\t\n]*+\n[^\t\n]*+\t")
+_TAB_AFTER_A_NUMBER = regex.compile(r"\t(?<=\d\t)")
 _LINE_END = regex.compile(r" ?\n[ >]*")
 _LOOKS_LIKE_JSON = regex.compile(r""""\s{0,40}[:\]}]|': ['\[{]|\A\s*+["\[{]""")
 _LOOKS_NESTED = regex.compile(r"""\\["'](?: ?:|\])|'[\[{]{1,2}"|"[\[{]{1,2}'""")
@@ -112,7 +114,10 @@ class View:
 def normalise(text: str) -> View:
     """Undo what hides an identifier: width, invisible characters, escapes, markup, number words."""
     view = _mended(View(text, _plain_edits(text)))
-    # Only now, so that the digits in a table's cells are not taken for one spaced-out number.
+    # In a table, a number ends with its cell. Any other tab is read as a space.
+    if _TABBED_LINES.search(view.text, concurrent=False):
+        tabs = _TAB_AFTER_A_NUMBER.finditer(view.text, concurrent=False)
+        view = View(view, ((*tab.span(), " | ") for tab in tabs))
     view.text = view.text.replace("\t", " ")
     return view
 

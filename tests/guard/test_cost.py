@@ -67,6 +67,14 @@ def test_skipping_the_model_changes_no_finding(make_guard, write, work, monkeypa
     assert skipping.metadata["tags"][1].startswith("<PERSON_")
 
 
+def test_a_table_pays_by_the_column_and_not_by_the_cell(guard, work):
+    rows = "".join(f"{n},Winter Frost,5369044{n:02}\n" for n in range(100))
+    (scan,) = guard.scan([Content("id,full_name,ssn\n" + rows)])
+    assert len(guard.mask(scan, None).findings) == 200
+    assert work["passes"] < 20
+    assert work["recognizers"] < 10
+
+
 def test_cost_counts_bytes_leaves_and_the_key_read_with_each_value():
     def of(key, values):
         return cost(Content("", metadata={key: values}))

@@ -1,6 +1,8 @@
-"""Plant generated identifiers, in every disguise, in both languages, and find none afterwards."""
+"""Plant generated identifiers, in every disguise, structure and language, and find none left."""
 
+import json
 import random
+import re
 import string
 
 import pytest
@@ -117,3 +119,94 @@ def test_no_planted_identifier_survives(write, kind):
             if all(finding.action == "token" for finding in masked.findings):
                 assert masked.reveal(book.values()).text == before + value + after
             assert write(masked.text, book=book).text == masked.text
+
+
+def table(delimiter):
+    def build(label, values):
+        rows = [("id", label, "plan"), *((str(n), v, "pro") for n, v in enumerate(values))]
+        cells = [[f'"{cell}"' if delimiter in cell else cell for cell in row] for row in rows]
+        return "\r\n".join(map(delimiter.join, cells))
+
+    return build
+
+
+def markdown(label, values):
+    rows = "".join(f"| {n} | {value} | pro |\n" for n, value in enumerate(values))
+    return f"Found these:\n\n| id | **{label}** | plan |\n|--:|---|---|\n{rows}"
+
+
+def insert(label, values):
+    rows = ", ".join("(7, '{}', 'pro')".format(value.replace("'", "''")) for value in values)
+    return f'INSERT INTO customers (id, "{label}", plan) VALUES {rows};'
+
+
+def update(label, values):
+    literals = (value.replace("'", "''") for value in values)
+    return "\n".join(f"UPDATE users SET \"{label}\" = '{v}', plan = 'pro';" for v in literals)
+
+
+def tool_call(label, values):
+    return json.dumps({"arguments": json.dumps({label: values, "plan": "pro"})})
+
+
+STRUCTURES = [
+    *map(table, ",;\t"),
+    markdown,
+    insert,
+    update,
+    tool_call,
+    lambda label, values: f"It gave {[{label: value, 'plan': 'pro'} for value in values]}.",
+    lambda label, values: json.dumps({"result": table(",")(label, values)}),
+]
+# Values that only their label gives away, and that label in each language.
+LABELLED = {
+    "PERSON": (
+        lambda rng: f"{rng.choice(['Winter', 'River'])} {rng.choice(['Page', 'Frost', 'Stone'])}",
+        "full_name 姓名 Nachname prénom apellidos cognome achternaam",
+    ),
+    "PHONE_NUMBER": (
+        shapes("N## N###", "N#N####"),
+        "phone 电话 Telefon téléphone teléfono telefono telefoon",
+    ),
+    "BIRTH_DATE": (
+        shapes("19N#-0N-1#", "1#.0N.19N#"),
+        "dob 出生日期 Geburtsdatum date_de_naissance fecha_de_nacimiento nascita geboortedatum",
+    ),
+    "PASSPORT": (
+        shapes("N########"),
+        "passport 护照号 Reisepass passeport pasaporte passaporto paspoort",
+    ),
+    "SECRET": (
+        shapes("?????? ?????", "???#-??!N?"),
+        "password 密码 Passwort mot_de_passe contraseña password wachtwoord",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", LABELLED)
+def test_a_header_in_any_language_gives_its_column_away(write, kind):
+    rng = random.Random(kind)
+    generate, labels = LABELLED[kind]
+    for turn, label in enumerate(labels.split()):
+        for build in STRUCTURES[turn % 3 :: 3]:
+            text = build(label, [generate(rng), generate(rng)])
+            masked = write(text, book=TokenBook())
+            values = [f.type for f in masked.findings if text[f.start : f.end] not in label]
+            assert values == [kind, kind], (text, masked.text)
+            assert masked.text.count("pro") == text.count("pro")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_identifier_survives_in_a_structure(write, kind):
+    rng = random.Random(kind)
+    generate, english, _ = KINDS[kind]
+    label = "full_name" if "name" in kind else english.strip(": ") or "detail"
+    for build in rng.sample(STRUCTURES, 4):
+        value, book = generate(rng), TokenBook()
+        text = build(label, [value])
+        masked = write(text, book=book)
+        assert re.sub(r"<[A-Z_\d]+>(?:\W+<[A-Z_\d]+>)*", "X", masked.text).replace('"', "") == (
+            build(label, ["X"]).replace('"', "")
+        ), text
+        if all(finding.action == "token" for finding in masked.findings):
+            assert masked.reveal(book.values()).text == text

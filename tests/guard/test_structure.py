@@ -154,7 +154,7 @@ def test_a_metadata_key_is_read_with_its_neighbours(write):
         ("call ", "4155550142", "4 1 5 5 5 5 0 1 4 2"),
         ("call ", "4155550142", "four one five, five five five, oh one four two"),
         ("我的手机是", "13800138000", "1 3 8 0 0 1 3 8 0 0 0"),
-        ("请联系", "陆晓岚", "陆 晓 岚"),
+        ("姓名：", "陆晓岚", "陆 晓 岚"),
         ("call ", "415-555-0142", "415-555-<br>0142"),
         ("电话", "13800138000", "幺三八零零幺三八零零零"),
         ("mail ", "kai@example.com", "kai@\nexample.com"),
