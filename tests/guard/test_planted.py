@@ -210,3 +210,25 @@ def test_no_identifier_survives_in_a_structure(write, kind):
         ), text
         if all(finding.action == "token" for finding in masked.findings):
             assert masked.reveal(book.values()).text == text
+
+
+SENTENCES = {
+    "de": "Mein Passwort ist {} und ich bin geboren am {}. Meine Telefonnummer ist {}, danke.",
+    "fr": "Mon mot de passe est {} et je suis née le {}. Mon téléphone est le {}, merci.",
+    "es": "Mi contraseña es {} y nací el {}. Mi móvil es {}, gracias.",
+    "it": "La mia password è {} e sono nata il {}. Il mio cellulare è {}, grazie.",
+    "nl": "Mijn wachtwoord is {} en ik ben geboren op {}. Mijn telefoonnummer is {}, bedankt.",
+}
+
+
+@pytest.mark.parametrize("language", SENTENCES)
+def test_no_identifier_survives_in_another_language(write, language):
+    rng = random.Random(language)
+    for disguise in DISGUISES:
+        planted = ("???#-??!N?", "1#.0N.19N#", "N## N## N##")
+        values = [disguise(rng, fill(rng, shape)) for shape in planted]
+        text = SENTENCES[language].format(*values)
+        findings = write(text, book=TokenBook()).findings
+        assert [(f.type, text[f.start : f.end]) for f in findings if f.type != "PERSON"] == list(
+            zip(("SECRET", "BIRTH_DATE", "PHONE_NUMBER"), values, strict=True)
+        )
