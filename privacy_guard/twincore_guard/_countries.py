@@ -43,7 +43,7 @@ _OTHER_SCRIPT = regex.compile(r"[^\W\p{Latin}0-9_]")
 def shipped() -> dict[str, PatternRecognizer]:
     """By the type that each finds. They are patterns and checksums, with no model or service."""
     made = (
-        each()
+        each()  # type: ignore[call-arg]  # each has its own default entity
         for each in vars(predefined_recognizers).values()
         if isinstance(each, type)
         and issubclass(each, PatternRecognizer)

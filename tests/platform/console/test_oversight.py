@@ -166,5 +166,11 @@ def test_trying_a_message_stores_nothing(site, officer):
     assert "<PHONE_NUMBER_1>" in text and "Rule user-write" in text
     text = officer.send("try", text="Hello", operation="recall", about="nobody", purpose="ads")
     assert "Decision Refused Rule shut Reason No ads." in text
+    assert "not covered" not in text
+    text = officer.send("try", text="Zapomniałem hasła do konta i nie mogę się zalogować.")
+    assert "Language not covered pl" in text
+    text = officer.send("try", text="Call 415-555-0142.", about="nobody", kind="published")
+    assert "Kept in clear Phone number" in text
+    assert "Kept in clear: Name, Account handle" in officer.open("/rules")
     assert site.size() == before
     assert site.sql("SELECT * FROM subjects", database="keys") == []
