@@ -1,5 +1,6 @@
 """The patterns alone, with no model. In each text, ⟦ ⟧ marks exactly what has to be masked."""
 
+import random
 import re
 import unicodedata
 
@@ -31,6 +32,10 @@ PROSE = {
         "Le mot de passe du wifi est « ⟦petit chat 9⟧ »",
         "mdp : ⟦azerty123⟧",
         "Le digicode est ⟦4590⟧",
+        "Mon code PIN est le ⟦1234⟧",
+        "le code de la porte c'est ⟦12A45⟧",
+        "La password dell'account è ⟦Ciao1234⟧",
+        "mein passwort ist ⟦erdbeeren⟧",
         "Votre code est ⟦482913⟧",
         "Mi contraseña es ⟦Verano2024⟧",
         "La contraseña del correo es ⟦mariposa⟧",
@@ -129,6 +134,11 @@ PROSE = {
         "J'habite au ⟦12 rue de la Paix, 75002 Paris⟧.",
         "livrez au ⟦8 bis avenue Victor Hugo, 69002 Lyon⟧ demain",
         "Vivo en la ⟦calle Mayor 5, 28013 Madrid⟧ desde mayo",
+        "Ich wohne ⟦Am Markt 5⟧ in Bonn",
+        "j'habite au ⟦3 avenue des Champs Elysées⟧",
+        "⟦3, rue du 8 Mai 1945, 69100 Villeurbanne⟧",
+        "⟦Via 4 Novembre 7⟧",
+        "Vivo en ⟦Gran Vía 28, 28013 Madrid⟧",
         "⟦Avda. de la Constitución, 14⟧",
         "Abito in ⟦via Giuseppe Verdi 10⟧ da un anno",
         "⟦Piazza del Duomo 3, 20121 Milano⟧",
@@ -169,6 +179,9 @@ EXACT = {
         "password = ⟦swordfish⟧",
         "password = ⟦supersecret⟧",
         "my password is ⟦a;bc=d9⟧",
+        '<add key="Password" value="⟦swordfish⟧" />',
+        "define('DB_PASSWORD', '⟦swordfish⟧');",
+        "ALTER USER app WITH PASSWORD '⟦swordfish⟧';",
         "<Kennwort>⟦geheim⟧</Kennwort>",
     ],
     "HANDLE": [
@@ -180,6 +193,7 @@ EXACT = {
         "⟦yusuf_rossi_9620⟧",
         "⟦daiki_silva_2903⟧ and ⟦mia.li88⟧",
         '{"user_id": "⟦oyelaran_t_12⟧", "payment": "gift_card_123"}',
+        "Benutzer: ⟦m.schmidt⟧",
         "Benutzerkennung: ⟦mueller42⟧",
     ],
     "PERSON": [
@@ -232,6 +246,9 @@ ORDINARY = [
     "Salí a la calle hasta las 5. J'ai 2 cours de Python",
     "Join via Zoom 5 minutes early, or via Terminal 5",
     "I found 1 place called Miliki and 4 restaurants. 4th St Pizza is one",
+    "Am 3. Mai 2020, 15000 Zuschauer. Ich wohne in Berlin 3 Jahre. Ich wohne im Zimmer 4.",
+    "bloquée depuis le 12/03/2024 10 30",
+    "monte_carlo_100 santa_clara_2 taylor_series_3 adam_beta_1 June_Sales.csv",
     "we saw 3 Broadway shows",
     '{"ip_address": "host 12", "address": "unknown"}',
     '{"item_ids": ["7717598293", "7199146548", "5996159312"], "new_items": ["5047954489"]}',
@@ -297,6 +314,19 @@ def test_a_value_is_found_whole_and_alone(kind, marked):
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_stays(text):
     assert masked(text) == masked(as_typed(text)) == []
+
+
+@pytest.mark.parametrize("kind", ["SECRET", "NATIONAL_ID", "PASSPORT", "DRIVER_LICENSE"])
+def test_a_planted_value_is_found_after_each_languages_label(kind):
+    rng = random.Random(kind)
+    for marked in (text for text in PROSE[kind] if re.search(r"⟦[^⟧]*\d", text)):
+        for _ in range(5):
+            planted = re.sub(r"\d(?=[^⟦]*⟧)", lambda _: rng.choice("3456789"), marked)
+            before, value, after = re.split("[⟦⟧]", planted)
+            value = rng.choice(["", "\u200b", "\u00ad"]).join(value)
+            before = rng.choice([str, str.upper, as_typed])(before)
+            text = unicodedata.normalize(rng.choice(["NFC", "NFD"]), before) + value + after
+            assert masked(text) == [(value, kind)], text
 
 
 def test_a_letter_that_grows_in_small_letters_moves_no_label():

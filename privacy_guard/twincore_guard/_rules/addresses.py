@@ -7,7 +7,9 @@ from twincore_guard._rules.rule import Match, Rule, labelled
 from twincore_guard._rules.vocabulary import (
     ADDRESS,
     BEFORE_A_STREET,
+    LIVES_AT,
     MAYBE_STREET_BEFORE_NAME,
+    MONTH,
     NOT_A_STREET,
     NOT_IN_A_STREET,
     PARTICLE,
@@ -44,6 +46,8 @@ _TAIL = (
 _WORD = rf"{_NO_GRAMMAR}\p{{Latin}}[\p{{Latin}}'-]{{1,30}}+"
 _PROPER = r"(?-i:\p{Lu})[\p{Latin}'-]{1,30}+"
 _JOIN = rf" (?:{PARTICLE}(?: |(?<='))){{0,2}}"
+# As in Via 4 Novembre.
+_A_DAY = rf"(?:\d\d?\.?|1er|(?-i:[IVX]{{1,5}})) (?:de )?{MONTH}{STOP}(?: 1\d{{3}})?"
 _HOUSE = (
     r"(?:n[or°]?\.? ?)?\d{1,4}(?: ?(?:bis|ter|hs)|[a-z]|(?-i: [A-H])(?=,))?(?:[/-](?:\d{1,4}"
     r"|[a-z])){0,2}"
@@ -78,12 +82,14 @@ _LAST_DOOR = r"(?: ?\d{3,4}(?![\d元块年]))?"
 
 def _is_named_street(match: Match) -> bool:
     """ "Via" and "place" are everyday words, which need a postcode or other proof."""
-    if match["town"]:
+    if match["town"] or match["day"]:
         return True
     kind, proper = match["kind"], _STARTS_PROPER.match(match["name"])
     if is_amount(match) or kind.lower() == "cours":
         return False
     if match["sure"] or match.string.endswith(" in ", 0, match.start()):
+        return True
+    if kind in ("avenue", "boulevard", "quai") and match["name"].startswith((" de", " du ")):
         return True
     return bool(proper) and (kind[0].isupper() or kind not in ("via", "corso", "largo", "camino"))
 
@@ -106,7 +112,8 @@ RULES = (
     Rule(
         "STREET_ADDRESS",
         rf"(?<![a-z\d]|\d[.:,-]){_HOUSE},? (?P<kind>{_STREET})(?P<name>"
-        rf"(?:{_JOIN}{_WORD}){{1,4}}(?={_FLOOR}{_TOWN})|{_JOIN}{_WORD}"
+        rf"(?P<day>{_JOIN}{_A_DAY})|(?:{_JOIN}{_WORD}){{1,4}}(?={_FLOOR}{_TOWN})"
+        rf"|(?:{_JOIN}{_WORD}){{1,2}}(?=[,.\n]|\Z)|{_JOIN}{_WORD}"
         rf"(?:{_JOIN}{_PROPER}){{0,3}}){_ENDS}",
         0.7,
         (DIGIT, rf"\d[a-z ,]{{0,5}} {_STREETS} "),
@@ -115,7 +122,8 @@ RULES = (
     # Calle Mayor 5
     Rule(
         "STREET_ADDRESS",
-        rf"{_LATIN_START}(?P<kind>{_STREET})(?P<name>(?:(?:{_JOIN}|(?<=/))(?:{_WORD}"
+        rf"{_LATIN_START}(?P<kind>{_STREET})(?P<name>(?P<day>{_JOIN}{_A_DAY})"
+        rf"|(?<=gran v[ií]a)(?=,? \d)|(?:(?:{_JOIN}|(?<=/))(?:{_WORD}"
         rf"|\p{{Lu}}\.)){{1,4}})"
         rf",? {_HOUSE}{_ENDS}",
         0.7,
@@ -139,10 +147,21 @@ RULES = (
     # Any name and number, if a postcode and a town follow: An der Mühle 3, 24103 Kiel.
     Rule(
         "STREET_ADDRESS",
-        rf"{_LATIN_START}(?:{BEFORE_A_STREET} {_WORD}|{_PROPER}) {_HOUSE}"
+        rf"{_LATIN_START}(?:{BEFORE_A_STREET} {_WORD}|(?:straße|platz) des {_A_DAY}|{_PROPER})"
+        rf" (?!\d{{4}}){_HOUSE}"
         rf"(?=[,\n] ?(?:\d{{5}}|\d{{4}} ?(?-i:[A-Z]{{2}})) {_PROPER}){_TOWN}",
         0.65,
         (DIGIT, r"[,\n] ?\d{4}(?:\d| ?[a-z]{2}) "),
+    ),
+    # Ich wohne Am Hang 12.
+    labelled(
+        "STREET_ADDRESS",
+        LIVES_AT,
+        rf"(?: ?:)? (?P<v>(?:{BEFORE_A_STREET} {_WORD}|(?:{_PROPER} ){{0,2}}{_PROPER})"
+        r"(?<! (?:jahr|stock|zimmer|raum|piso|piano|zona|bezirk))"
+        rf" (?!\d{{4}}){_HOUSE})(?=[,.!\n]|\Z| (?:in|te|a|en) )",
+        0.6,
+        (DIGIT, _BEFORE_A_NUMBER),
     ),
     # All of a field, if it has a word and a house number.
     labelled(

@@ -63,6 +63,22 @@ RULES = (
         _is_literal,
         anchored=True,
     ),
+    # A setting and its value, as an element's attributes or as a call's arguments.
+    labelled(
+        "SECRET",
+        PASSWORD,
+        rf"[\"'](?: value=|, ?(?<=(?:define|put|set|setProperty)\([\w\"'.-]{{1,60}}, ?)){_LITERAL}",
+        0.97,
+        (r"[\"'](?: value=|, ?[\"'])",),
+        _is_literal,
+    ),
+    Rule(
+        "SECRET",
+        rf"(?:with|encrypted|login) password {_LITERAL}",
+        0.97,
+        ("password '",),
+        _is_literal,
+    ),
     # ODBC puts braces around a password that holds a semicolon.
     Rule(
         "SECRET",
@@ -121,7 +137,7 @@ RULES = (
         r"|redis-cli [^\n]{0,100}?(?<= )-a )[\"']?"
         r"(?P<v>[^\s\"'$■-][^\s\"']{2,200})",
         1.0,
-        ("mysql|sshpass|--password| -[pa] ",),
+        ("mysql|sshpass|--password|-[pa] ",),
         _is_literal,
     ),
 )

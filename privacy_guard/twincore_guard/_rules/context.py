@@ -21,7 +21,8 @@ GAP = rf"{EDGE}(?:\D|{_YEAR_OR_TIME}){{0,32}}?"
 # Letters and digits in groups, as on an official document.
 CODE = (
     rf"(?<![a-z0-9])(?!{_YEAR_OR_TIME})"
-    r"(?P<v>(?-i:[A-Z]{1,3} (?<!\b(?:ID|NO|IS) ))?(?=[a-z-]{0,10}\d)[a-z0-9]{1,24}+"
+    r"(?P<v>(?-i:[A-Z]{1,3} (?<!\b(?:ID|N[OR]?|IST?|EST?|E|LE|EL|WAS|WAR) ))?"
+    r"(?=[a-z-]{0,10}\d)[a-z0-9]{1,24}+"
     r"(?:[-./][a-z0-9]{1,16}+| \d{2,12}+[a-z]?\b| 2[ab]\b|(?-i: [A-Z])(?= \d{3}\b)){0,7}"
     r"(?-i: [A-DX]\b(?! [a-z])|\([\dA]\))?)"
 )

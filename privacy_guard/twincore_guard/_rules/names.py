@@ -66,7 +66,7 @@ RULES = (
         rf"(?:{CHINESE_ROLES})(?P<colon>\"? ?: ?\"?)?+ ?(?P<v>(?![是为])\p{{Han}}{{2,4}}?)"
         r"(?=[ ,]{0,2}(?:[\d■]|电话|手机)|(?(colon)(?!\p{Han})|(?!)))",
         0.5,
-        ("人|户名", CHINESE_ROLES),
+        ("[人户]", CHINESE_ROLES),
         _is_chinese_name,
         anchored=True,
     ),

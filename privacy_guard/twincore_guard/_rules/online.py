@@ -87,13 +87,13 @@ RULES = (
         rf"(?: ?[\[(]at[\])] ?(?:{_LABEL}(?:\.| dot | ?[\[(]dot[\])] ?)){{1,4}}[a-z]{{2,6}}"
         rf"| at (?:{_LABEL} dot ){{1,3}}(?:com|org|net|edu|io|uk|cn|de))\b",
         0.9,
-        (r"\[at\]|\(at\)| dot ",),
+        (r"\[at\]|\(at\)|dot ",),
     ),
     Rule(
         "EMAIL_ADDRESS",
         rf"(?<!{_LOCAL})(?P<user>{_LOCAL}++) at (?:{_MAILBOXES})\.com\b",
         0.9,
-        (rf" at (?:{_MAILBOXES})\.",),
+        (r"\.com", rf" at (?:{_MAILBOXES})\."),
         lambda match: flags(match["user"]) & (COMMON | GIVEN) != COMMON,
     ),
     Rule(
@@ -111,7 +111,7 @@ RULES = (
         r"|reddit\.com/u(?:ser)?)"
         r"|(?<![\w/])/?u)/(?P<v>[a-z\d_][a-z\d_.-]{1,60}[a-z\d_])",
         0.65,
-        (r"\.com/|t\.me/|u/",),
+        ("/", r"\.com/|t\.me/|u/"),
     ),
     labelled(
         "HANDLE",

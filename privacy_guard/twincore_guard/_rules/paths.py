@@ -36,6 +36,7 @@ _MACHINES = (
 _IN_CODE = (
     "max|min|val|mark|bill|lon|lang|art|grant|ray|tag|page|chip|dev|len|col|del|sum|temp|init"
 )
+_IN_A_PLACE = "san|santa|santo|sao|monte|saint|port|fort"
 _DOCUMENT = r"\.(?:pdf|docx?|odt|rtf|pages|xlsx?|pptx?|txt|csv|jpe?g|png|heic|vcf|eml|zip|mp[34])\b"
 
 
@@ -44,7 +45,7 @@ def _is_full_name(given: str, family: str) -> bool:
     first, last = flags(given), flags(family)
     surname = last & (FAMILY | RARE_NAME)
     only_a_surname = surname and not last & (COMMON | THING)
-    if first & THING and not first & FREQUENT:
+    if is_any(_IN_A_PLACE, given) or (first & THING and not first & FREQUENT):
         return False
     if not first & GIVEN:
         return False
@@ -128,11 +129,12 @@ RULES = (
         "HANDLE",
         ACCOUNT_ID,
         rf"(?:[\"'*]{{0,2}} ?[:=]| {IS} |[是为]|(?<=id) |(?<=\p{{Han}}))[ \"'`*]{{0,4}}"
-        rf"(?P<v>{_WORD}(?:(?:[_.-]\p{{Latin}}{{1,20}}+){{1,2}}+(?:[_.-]?\d{{1,8}}+)?+"
-        rf"|[_.]?\d{{2,8}}+))"
+        rf"(?P<v>(?:[a-z][._])?{_WORD}(?:(?:[_.-]\p{{Latin}}{{1,20}}+){{1,2}}+(?:[_.-]?\d{{1,8}}+)?+"
+        rf""
+        r"|[_.]?\d{2,8}+|(?<=\b[a-z][._]\p{Latin}{4,20})))"
         r"(?![\p{Latin}\d_@(\[-]|\.\w)",
         0.6,
-        (r"[_.-](?<=[a-z].)[a-z\d]|\d(?<=[a-z]\d)",),
+        (r"[_.0-9-](?<=[a-z].)[a-z0-9]",),
         _is_personal_account,
     ),
 )

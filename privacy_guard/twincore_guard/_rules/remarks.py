@@ -32,7 +32,8 @@ _VARIABLE = re.compile(
 # No dictionary of these languages is at hand, so participles and adjectives go by their form.
 _DESCRIBES = re.compile(
     r"(?:ab|an|auf|aus|ein|un|zurück|zuruck|zurueck|weiter|op|uit|in|door|aan)?"
-    r"(?:ge|ver|be|er|ent|ont|hinter)\w{3,}(?:t|en|d)"
+    r"(?:ge|ver|be|ent|ont|hinter)\w{3,}(?:t|en|d)"
+    r"|er\w{3,}t|erloschen"
     r"|\w{3,}(?:iert|ig|lich|bar|isch|los|end|lijk|baar|ée?s?|[ai]ble|bile|aire|oire|mente?|ique"
     r"|i[vf]|ief"
     r"|[aiu][dt][oa]|[ao]ri[oa]|ante?)|(?:un|on|mis)\w{4,}(?:t|d)"

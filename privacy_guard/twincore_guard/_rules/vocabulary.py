@@ -33,7 +33,7 @@ OF = Words(
     de="für(s) vo{m,n} zu(m,r) de{r,s} meine{r,s} bei(m)",
     fr="pour de(s) du sur",
     es="de(l) para",
-    it="di de{l,llo,lla,i} per",
+    it="di de{l,ll,llo,lla,i} per",
     nl="van voor",
 )
 # As in "mot de passe wifi".
@@ -132,7 +132,7 @@ YOUR_CODE = Words(
     en="",
     zh="",
     de="{ihr,dein}_code",
-    fr="{votre,ton}_code",
+    fr="{votre,ton}_code mon_code:",
     es="{tu,su}_código",
     it="{tuo,suo}_codice",
     nl="{je,jouw,uw}_code",
@@ -309,14 +309,23 @@ ADDRESS = Words(
     it="indirizzo",
     nl="-adres straat",
 )
+LIVES_AT = Words(
+    en="",
+    zh="",
+    de="wohn{e,t,en,haft}(_in) {adresse,anschrift}(_ist,_lautet)",
+    fr="habite(_au) adresse_est",
+    es="viv{o,e,imos}_en dirección(_es)",
+    it="abit{o,a,iamo}_in indirizzo(_è)",
+    nl="woon(t)(_op,_aan)(_de,_het) adres(_is)",
+)
 STREET_BEFORE_NAME = Words(
     en="ulica rua",
     zh="",
     de="",
     fr="rue allée impasse",
-    es="calle c/ avenida avda. carrer",
+    es="gran_vía calle c/ avenida avda. carrer",
     it="viale piazza piazzale vicolo",
-    nl="",
+    nl="laan_van",
 )
 # Also everyday words, here or in another language.
 MAYBE_STREET_BEFORE_NAME = Words(
@@ -387,7 +396,7 @@ BIRTH = Words(
     en="born -birth(_day,_date) dob d.o.b b_day",
     zh="生日 出生 生于 生於",
     de="geboren geb. geburts{datum,tag} geb._datum",
-    fr="né(e)_le né(e)s_le naissance anniversaire ddn",
+    fr="né(e)_{le,en} né(e)s_le naissance anniversaire ddn",
     es="nacid{o,a} nací nació nacimiento fecha_nac. cumpleaños mi_cumple",
     it="nat{o,a}_{il,l'} nascita compleanno",
     nl="geboren geboorte_{datum,dag} verjaardag jarig",
@@ -458,9 +467,10 @@ UNIT = Words(
     en="usd eur gbp chf rmb cny dollars euro(s) yen yuan bytes ms km miles rows views users points "
     "tokens characters words lines records items people times steps requests minutes hours",
     zh="元 块 万 亿 美元 人次",
-    de="franken einwohner(n) menschen stück punkte zeichen minuten stunden meter kilometer prozent",
-    fr="habitants personnes vues caractères heures mètres",
-    es="habitantes personas pesos dólares puntos caracteres minutos horas metros veces",
-    it="abitanti persone punti caratteri minuti metri volte",
-    nl="inwoners mensen stuks punten tekens keer",
+    de="franken einwohner(n) menschen stück punkte zeichen jahre(n) "
+    "minuten stunden meter kilometer prozent",
+    fr="habitants personnes vues caractères ans heures mètres",
+    es="habitantes personas pesos dólares puntos caracteres años minutos horas metros veces",
+    it="abitanti persone punti caratteri anni minuti metri volte",
+    nl="inwoners mensen stuks punten tekens keer jaar",
 )
