@@ -74,6 +74,13 @@ services:
   api:
     <<: *twincore
     command: [serve, --host, 0.0.0.0]
+    environment:
+      <<: *settings
+      TWINCORE_UPSTREAM_URL: ${TWINCORE_UPSTREAM_URL:-}
+      TWINCORE_UPSTREAM_KEY: ${TWINCORE_UPSTREAM_KEY:-}
+      TWINCORE_UPSTREAM_TIMEOUT_SECONDS: ${TWINCORE_UPSTREAM_TIMEOUT_SECONDS:-}
+      TWINCORE_GATEWAY_BUDGET: ${TWINCORE_GATEWAY_BUDGET:-}
+      TWINCORE_GATEWAY_INLINE: ${TWINCORE_GATEWAY_INLINE:-}
     ports: ["127.0.0.1:${TWINCORE_PORT:-8750}:8750"]
     healthcheck:
       <<: *checks

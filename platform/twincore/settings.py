@@ -20,6 +20,7 @@ Secret = Annotated[str, "secret"]
 _RULES = {
     "less_than_equal": "at most 1",
     "literal_error": "json or text",
+    "bool_parsing": "true or false",
     "int_parsing": "a whole number above zero",
 }
 
@@ -67,6 +68,7 @@ class Settings:
     upstream_key: Secret | None = field(default=None, repr=False)
     upstream_timeout_seconds: Positive = 600
     gateway_budget: Annotated[int, Field(gt=0)] = 1000
+    gateway_inline: bool = False
     embedder_url: Secret | None = field(default=None, repr=False)
     embedder_key: Secret | None = field(default=None, repr=False)
     embedder_timeout_seconds: Positive = 10

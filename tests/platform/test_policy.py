@@ -84,7 +84,7 @@ POLICY = {
 # These tell nothing about anyone.
 OPEN = {"/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"}
 # These doors make the calls above, and have their own tests of who may come in.
-DOORS = {"/console", "/mcp"}
+DOORS = ("/console", "/mcp", "/v1/chat/completions", "/v1/responses")
 
 
 def send(client, address, things):
@@ -111,7 +111,7 @@ def test_every_route_of_the_server_has_a_policy(site):
     served = {
         f"{method} {route.path}"
         for route in create_app(site.service).routes
-        if route.path not in OPEN and f"/{route.path.split('/')[1]}" not in DOORS
+        if route.path not in OPEN and not route.path.startswith(DOORS)
         for method in route.methods - {"HEAD"}
     }
     assert served == listed

@@ -30,7 +30,8 @@ from twincore_audit import AuditError, Tampered
 from twincore_guard import GuardError
 
 _ATTEMPTS = 20
-# Checkpoints are sealed and not scanned, which takes far less than this share of the time.
+# Checkpoints are sealed and not scanned, which takes far less than this share of the time. So
+# does a conversation that is sent again, since its scans are cached.
 _SEALING_IS_FASTER = 32
 
 # Each handler registers itself when its module is imported.
@@ -58,7 +59,7 @@ def call(
     with _failures_as_unavailable():
         if agent:
             caller = confinement.confine(service, caller, agent, route, payload)
-        if not route.address:
+        if not route.address and route.reads_only:
             authorize(service, caller, route)
             return handler_of(route)(service, caller, parse(route.request, payload))
         with metrics.request(route.name), service.admission.request(caller.key) as ticket:
@@ -104,7 +105,8 @@ def _failures_as_unavailable() -> Iterator[None]:
 
 def cost_of(route: Route[Any, Any], size: int) -> int:
     """What a request of `size` bytes counts for, until the guard has seen its content."""
-    return size // _SEALING_IS_FASTER if route is routes.PUT_AGENT_CHECKPOINTS else size
+    is_light = route in (routes.PUT_AGENT_CHECKPOINTS, routes.GATEWAY_SEND)
+    return size // _SEALING_IS_FASTER if is_light else size
 
 
 def _carry_out(
@@ -112,7 +114,7 @@ def _carry_out(
 ) -> Given:
     # 1. Spend the key's rate, which a refused request does too.
     rate = caller.rate_per_minute or service.settings.rate_per_minute
-    if caller.key and rate:
+    if caller.key and rate and not route.follows:
         service.limits.spend(caller.key, rate, service.clock().timestamp())
     request = None
     try:

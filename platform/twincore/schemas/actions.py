@@ -61,6 +61,7 @@ class Action(StrEnum):
         Does.READS | Does.ROUTED | Does.IN_CLEAR,
     )
     EXTRACT = "extract", "Sent to the LLM", "发送给大模型", Does.READS
+    SEND = "send", "Sent to a model", "发送给上游模型", Does.READS | Does.ROUTED
     REVEAL = "reveal", "Reveal", "还原", Does.READS | Does.ROUTED | Does.IN_CLEAR
     EXPORT = "export", "Export", "导出", Does.READS | Does.IN_CLEAR
     AUDIT = "audit", "Read in the trail", "在轨迹中读取"

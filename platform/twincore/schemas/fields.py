@@ -151,12 +151,16 @@ def _walk(value: object, depth: int, deepest: int, size: int) -> None:
         raise ValueError("must contain only JSON values")
 
 
-def _json(value: object, deepest: int = MAX_VALUE_DEPTH, size: int = MAX_TEXT_BYTES) -> object:
+def _json(value: object, deepest: int, size: int) -> object:
     _walk(value, 1, deepest, size)
     encoded = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
     if len(encoded) > size:
         raise ValueError(f"must be at most {size:,} bytes as JSON")
     return json.loads(encoded)
+
+
+def json_of(deepest: int = MAX_VALUE_DEPTH, size: int = MAX_TEXT_BYTES) -> BeforeValidator:
+    return BeforeValidator(lambda value: _json(value, deepest, size))
 
 
 def _document(value: object) -> object:
@@ -180,7 +184,7 @@ Seconds = Annotated[StrictInt, Field(ge=1, le=MAX_SECONDS)]
 Limit = Annotated[StrictInt, Field(ge=1, le=MAX_PAGE)]
 Cursor = Annotated[StrictStr, AfterValidator(_cursor)]
 Document = Annotated[dict[str, Any], BeforeValidator(_document)]
-Json = Annotated[Any, BeforeValidator(lambda value: _json(value))]
+Json = Annotated[Any, json_of()]
 
 
 class Nothing(Request):

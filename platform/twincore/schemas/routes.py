@@ -15,6 +15,7 @@ from twincore.schemas import (
     console,
     context,
     facts,
+    gateway,
     memories,
     rules,
     subjects,
@@ -36,7 +37,8 @@ ROUTES: list["Route[Any, Any]"] = []
 @dataclass(frozen=True, eq=False)
 class Route(Generic[Asked, Given]):
     name: str
-    # Empty for the console's own reads, which spend no rate and are not logged.
+    # Empty for the gateway's steps, and for the console's own reads, which spend no rate and are
+    # not logged.
     address: str
     request: type[Asked]
     answer: type[Given]
@@ -51,6 +53,8 @@ class Route(Generic[Asked, Given]):
     rights: bool = False
     # It acts on the whole deployment, so other tenants' admins may not call it.
     upkeep: bool = False
+    # It carries on a request that has already spent the key's rate.
+    follows: bool = False
 
     def __post_init__(self) -> None:
         if self.address:
@@ -125,6 +129,10 @@ CONTEXT = _read("context", "POST /v1/context", context.ContextQuestion, context.
 
 MASK = Route("mask", "POST /v1/mask", tokens.Mask, tokens.MaskResult, _AGENT, stores=True)
 UNMASK = _read("unmask", "POST /v1/unmask", tokens.Unmask, tokens.UnmaskResult, _ONLOOKERS)
+
+GATEWAY_SEND = Route("gateway.send", "", gateway.Sending, gateway.Cleared, _AGENT, stores=True)
+GATEWAY_FILL: Route[gateway.TokenPlace, str | None] = Route("gateway.fill", "", gateway.TokenPlace, str, _AGENT, follows=True)
+GATEWAY_REMEMBER = Route("gateway.remember", "", gateway.Exchange, _NONE, _AGENT, stores=True, follows=True)
 
 # Checkpoints are not masked, so an agent's key needs this role as well.
 _CHECKPOINTERS = _any("checkpointer", "operator")

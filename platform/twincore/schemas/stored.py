@@ -35,7 +35,8 @@ class Operation(Stored):
     purpose: str | None = None
     returned: list[str] = field(default_factory=list)  # the memories that a read showed
     entries: list[int] = field(default_factory=list)  # the entries that an officer was shown
-    types: list[str] = field(default_factory=list)  # of the values that a read showed in clear
+    types: list[str] = field(default_factory=list)  # of the values that a read showed or sent
+    upstream: str | None = None  # where the gateway sent them, as tokens
 
 
 class Compliance(Stored):

@@ -3,19 +3,24 @@
 import asyncio
 import json
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from twincore.engine.admission import CLIENT, Client
+from twincore.engine.admission import CLIENT, Client, Ticket
+from twincore.engine.service import Service
 from twincore.errors import Invalid, TooLarge
+from twincore.operations import dispatch
 from twincore.schemas import strict_json
 from twincore.schemas.fields import MAX_BODY_BYTES
 from twincore.schemas.routes import Route
+from twincore.storage.caller import Caller
 
+USER_HEADER = "Twincore-User"
 # How long an upload may send nothing, and how long it may keep erasures waiting.
 STALL_SECONDS = 30
 AWAITED_SECONDS = 2
@@ -64,13 +69,41 @@ async def read_body(
     return bytes(body)
 
 
+async def read_queued(
+    service: Service,
+    caller: Caller,
+    route: Route[Any, Any],
+    request: Request,
+    stack: ExitStack,
+    limit: int = MAX_BODY_BYTES,
+) -> bytes:
+    """The body counts as queued while it arrives, so the excess is refused before it is read."""
+    if not route.queued or (client := CLIENT.get()) is None:
+        return await read_body(request, limit)
+    ticket = client.ticket = stack.enter_context(closing(Ticket(service.admission, caller.key)))
+    return await read_body(
+        request, limit, lambda size: ticket.charge(dispatch.cost_of(route, size))
+    )
+
+
+def header(request: Request, name: str) -> str | None:
+    """One of our own headers, whose values are percent-encoded UTF-8."""
+    given = request.headers.getlist(name)
+    if len(given) > 1:
+        raise Invalid(f"{name}: is given twice")
+    try:
+        return unquote_to_bytes(given[0].encode("latin-1")).decode() if given else None
+    except UnicodeDecodeError:
+        raise Invalid(f"{name}: must be percent-encoded UTF-8") from None
+
+
 def fields_of(route: Route[Any, Any], request: Request, body: bytes) -> object:
     query = request.query_params.multi_items()
     if route.has_body and query:
         raise Invalid("request: give the fields in the JSON body, not in the URL")
     if not route.has_body and body.strip() not in (b"", b"{}"):
         raise Invalid("request: takes no body")
-    fields = _from_json(body) if route.has_body else _from_query(route, query)
+    fields = from_json(body) if route.has_body else _from_query(route, query)
     if not isinstance(fields, dict):
         return fields
     if "id" in fields and request.path_params:
@@ -78,7 +111,7 @@ def fields_of(route: Route[Any, Any], request: Request, body: bytes) -> object:
     return {**fields, **request.path_params}
 
 
-def _from_json(body: bytes) -> object:
+def from_json(body: bytes) -> object:
     if not body.strip():
         return {}
     try:

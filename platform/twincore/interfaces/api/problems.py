@@ -8,6 +8,7 @@ from twincore.errors import RateLimited, TwincoreError, Unauthorized
 from twincore.schemas.fields import Answer
 
 MEDIA_TYPE = "application/problem+json"
+PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class Problem(Answer):
@@ -26,9 +27,13 @@ def problem(status: int, detail: str, code: str, headers: dict[str, str]) -> JSO
 
 
 def from_error(error: TwincoreError) -> JSONResponse:
+    return problem(error.status, str(error), error.code, headers_of(error))
+
+
+def headers_of(error: TwincoreError) -> dict[str, str]:
     headers = {}
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(error.retry_after)
     if isinstance(error, Unauthorized):
         headers["WWW-Authenticate"] = "Bearer"
-    return problem(error.status, str(error), error.code, headers)
+    return headers

@@ -25,6 +25,7 @@ class Read:
     purpose: str | None
     memories: int
     types: Sequence[str] = ()
+    upstream: str | None = None
 
 
 @dataclass
@@ -66,7 +67,7 @@ def _direct(ctx: PageContext, subject: str, days: Days) -> Iterator[Read]:
     for entry in _operations(ctx, subject=subject, **days.bounds):
         if entry.action in _READS and entry.body:
             body = Operation.load(entry.body)
-            yield Read(entry, body.purpose, len(body.returned), body.types)
+            yield Read(entry, body.purpose, len(body.returned), body.types, body.upstream)
 
 
 def _through_the_trail(ctx: PageContext, subject: str, days: Days) -> Iterator[Read]:

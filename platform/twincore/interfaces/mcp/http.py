@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import Any
-from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, Request
 from starlette.types import Message, Receive, Scope, Send
@@ -13,6 +12,7 @@ from starlette.types import Message, Receive, Scope, Send
 from twincore.engine.service import Service
 from twincore.errors import Forbidden, Invalid, SetupError, TwincoreError
 from twincore.interfaces.api import payloads, problems
+from twincore.interfaces.api.payloads import USER_HEADER
 from twincore.interfaces.api.threads import Threads
 from twincore.interfaces.mcp import require_sdk
 from twincore.interfaces.mcp.tools import ToolContext
@@ -22,7 +22,6 @@ from twincore.schemas.facts import UserRead
 from twincore.schemas.fields import parse
 from twincore.storage.caller import Caller
 
-USER_HEADER = "Twincore-User"
 # The SDK takes no more.
 _BODY_BYTES = 4 * 2**20
 
@@ -89,11 +88,4 @@ def _settings(request: Request) -> UserRead:
         raise Invalid(f"request: the URL takes `purpose` and `reveal`. {USER_HEADER} names a user")
     if "reveal" in query:
         query["reveal"] = {"true": True, "false": False}.get(query["reveal"], query["reveal"])
-    users = request.headers.getlist(USER_HEADER)
-    if len(users) > 1:
-        raise Invalid(f"{USER_HEADER}: is given twice")
-    try:
-        user_id = unquote_to_bytes(users[0].encode("latin-1")).decode() if users else None
-    except UnicodeDecodeError:
-        raise Invalid(f"{USER_HEADER}: must be percent-encoded UTF-8") from None
-    return parse(UserRead, {**query, "user_id": user_id})
+    return parse(UserRead, {**query, "user_id": payloads.header(request, USER_HEADER)})

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any
 from urllib.parse import unquote
@@ -12,7 +12,6 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
-from twincore.engine.admission import CLIENT, Ticket
 from twincore.engine.service import Service
 from twincore.errors import TwincoreError, Unauthorized
 from twincore.interfaces.api import openapi, payloads, problems, reference
@@ -21,6 +20,7 @@ from twincore.interfaces.api.request_ids import RequestIds
 from twincore.interfaces.api.threads import Lane, Threads
 from twincore.interfaces.client.remote import AGENT_SCHEME, TENANT_HEADER
 from twincore.interfaces.console import application as console
+from twincore.interfaces.gateway import http as gateway
 from twincore.interfaces.mcp import http as mcp
 from twincore.interfaces.web import health
 from twincore.logs import describe
@@ -32,7 +32,6 @@ from twincore.storage.caller import Caller
 _log = logging.getLogger(__name__)
 # A body this small is read before the key is checked, which saves a trip to a thread.
 _SMALL_BODY = 64 * 2**10
-_PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 def create_app(service: Service, *, operator: bool = False) -> FastAPI:
@@ -45,9 +44,8 @@ def create_app(service: Service, *, operator: bool = False) -> FastAPI:
     health.add_routes(app, service)
     if not operator:
         console.add_routes(app, service, threads)
-        mcp.add_routes(
-            app, service, threads, lambda request: keys.authenticate(service, bearer_key(request))
-        )
+        for door in (mcp, gateway):
+            door.add_routes(app, service, threads, partial(_holder_of_key, service))
     document = cache(lambda: openapi.document(served))
     app.add_route("/openapi.json", lambda _: JSONResponse(document()))
     app.add_route(
@@ -57,6 +55,10 @@ def create_app(service: Service, *, operator: bool = False) -> FastAPI:
     app.add_middleware(RequestIds)
     app.add_exception_handler(HTTPException, _no_such_route)
     return app
+
+
+def _holder_of_key(service: Service, request: Request) -> Caller:
+    return keys.authenticate(service, bearer_key(request))
 
 
 def bearer_key(request: Request) -> str:
@@ -89,25 +91,15 @@ def _endpoint(
             service, caller, route, payloads.fields_of(route, request, body), agent
         )
         if given is None:
-            return Response(None, route.status, _PRIVATE)
+            return Response(None, route.status, problems.PRIVATE)
         if isinstance(given, str):
-            return Response(given, route.status, _PRIVATE, "text/plain")
-        return Response(to_json(given), route.status, _PRIVATE, "application/json")
+            return Response(given, route.status, problems.PRIVATE, "text/plain")
+        return Response(to_json(given), route.status, problems.PRIVATE, "application/json")
 
     def admit(request: Request) -> Caller:
         caller, _ = identify(request)
         dispatch.refuse_early(service, caller, route)
         return caller
-
-    async def large_body(request: Request, stack: ExitStack) -> bytes:
-        """It counts as queued while it arrives, so that the excess is refused before it is read."""
-        caller, client = await threads.run(lane, partial(admit, request)), CLIENT.get()
-        if not route.queued or client is None:
-            return await payloads.read_body(request)
-        ticket = client.ticket = stack.enter_context(closing(Ticket(service.admission, caller.key)))
-        return await payloads.read_body(
-            request, on_size=lambda size: ticket.charge(dispatch.cost_of(route, size))
-        )
 
     async def endpoint(request: Request) -> Response:
         try:
@@ -118,7 +110,8 @@ def _endpoint(
                 if route.stores:
                     stack.enter_context(service.admission.arriving())
                 if is_large:
-                    body = await large_body(request, stack)
+                    caller = await threads.run(lane, partial(admit, request))
+                    body = await payloads.read_queued(service, caller, route, request, stack)
                 return await threads.run(lane, partial(answer, request, body))
         except TwincoreError as error:
             return problems.from_error(error)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -32,10 +33,22 @@ _ANCHORS = 200
 _SPEAKER_TOKENS = 20
 
 
+@dataclass(frozen=True)
+class Prompt:
+    """What the prompt that a context goes into holds already, and is not to be told again."""
+
+    texts: Collection[str] = ()
+    has_turns: bool = False
+
+
+_NO_PROMPT = Prompt()
+
+
 class _Gathering:
     """The material of one context, and what is needed to check that it is still current."""
 
-    def __init__(self, reading: Reading, question: ContextQuestion) -> None:
+    def __init__(self, reading: Reading, question: ContextQuestion, prompt: Prompt) -> None:
+        self.prompt = prompt
         self.reading = reading
         self.question = question
         self.material = fitting.Material()
@@ -77,6 +90,7 @@ class _Gathering:
             infos = [info for info in marked if info.pinned or info.session in (None, session)]
             infos.sort(key=lambda info: (not info.pinned, info.occurred_at, info.order))
             anchors = [(info, view.anchors[info.id]) for info in infos[:_ANCHORS]]
+            session = None if self.prompt.has_turns else session
             latest = view.conversation(visibility, session)[-_TURNS:] if session else []
             stretches = (
                 view.of_conversation(visibility, session, scenes.stretches) if session else []
@@ -110,8 +124,10 @@ class _Gathering:
         shared = self.question.model_dump(
             include={"query", "user_id", "intent", "purpose", "reveal"}
         )
-        found = recall.recall(service, caller, Recall(**shared, limit=_MEMORIES + len(present)))
-        hits = [hit for hit in found if hit.id not in present][:_MEMORIES]
+        told = self.prompt.texts
+        limit = _MEMORIES + len(present) + min(len(told), _MEMORIES)
+        found = recall.recall(service, caller, Recall(**shared, limit=limit))
+        hits = [hit for hit in found if hit.id not in present and hit.text not in told][:_MEMORIES]
         tenant = service.store.keys.tenant(caller.tenant)
         opened = self.reading.open([hit.id for hit in hits], tenant)
         self.records |= opened
@@ -169,7 +185,9 @@ def _who(speaker: object, metadata: Mapping[str, Any]) -> str:
 
 
 @handles(routes.CONTEXT)
-def context(service: Service, caller: Caller, question: ContextQuestion) -> Context:
+def context(
+    service: Service, caller: Caller, question: ContextQuestion, prompt: Prompt = _NO_PROMPT
+) -> Context:
     """Prompt-ready text with citations, within a budget of tokens.
 
     Raises what `read.begin` does.
@@ -177,7 +195,7 @@ def context(service: Service, caller: Caller, question: ContextQuestion) -> Cont
     # The user's own sections do not depend on the query, so only the recall is routed by it.
     asked = UserRead(**question.model_dump(include={"user_id", "purpose", "reveal"}))
     reading = read.begin_user_read(service, caller, asked)
-    gathering, session_id = _Gathering(reading, question), question.session_id
+    gathering, session_id = _Gathering(reading, question, prompt), question.session_id
     visibility, opener = reading.user_visibility, None
     if visibility:
         opener = Opener(reading)

@@ -1,7 +1,7 @@
 """What every read does before and after it looks, and the two plain reads: list and get."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from twincore.engine import filters
@@ -96,6 +96,7 @@ class Reading:
         *,
         ids: list[str] | None = None,
         memory: str | None = None,
+        more: Mapping[str, object] | None = None,
     ) -> None:
         """Raises `Stale` if anything has changed. With `ids`, the caller has checked the others."""
         commit.require_current(found)
@@ -113,6 +114,7 @@ class Reading:
             "purpose": self.request.purpose,
             "returned": [record.id for record in found] if ids is None else ids,
             "facts": stored_traits(self.traits),
+            **(more or {}),
         }
         if self.request.reveal:
             action, body["types"] = Action.REVEAL, sorted(self.revealed)

@@ -124,7 +124,8 @@ def _reads(
     def read(entry: Entry, body: Operation) -> dict[str, Any]:
         header = entry.header
         who = {"time": header.time, "by": names[header.actor], "action": header.action}
-        return {**who, "purpose": body.purpose, "memories": body.returned, "types": body.types}
+        what = {"purpose": body.purpose, "memories": body.returned, "types": body.types}
+        return who | what | ({"upstream": body.upstream} if body.upstream else {})
 
     for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.READS)):
         yield read(entry, Operation.load(entry.body(owner.seal_key)))

@@ -1,0 +1,1 @@
+"""The gateway: OpenAI's two APIs in front of an upstream that sees only tokens."""
