@@ -85,11 +85,11 @@ def recall(memory: Twincore, query: str, user: str, limit: int = 10) -> list[str
 
 
 @contextmanager
-def served(folder: Path) -> Iterator[tuple[str, str, int]]:
+def served(folder: Path, **settings: str) -> Iterator[tuple[str, str, int]]:
     """`twincore serve` on loopback. Gives its URL, a key that writes and recalls, and its pid."""
     command = [str(Path(sys.executable).with_name("twincore")), "--data", str(settings_in(folder))]
     serve = [*command, "serve", "--port", "0", "--json"]
-    with subprocess.Popen(serve, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, env=os.environ | settings) as server:
         try:
             assert server.stdout
             url = json.loads(server.stdout.readline() or sys.exit("The server failed."))["url"]
