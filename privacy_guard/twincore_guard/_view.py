@@ -27,7 +27,7 @@ _UNICODE = (
 )
 # These cannot be a Windows path, so they are escapes even in a value that was cut from its JSON.
 _SURE_ESCAPE = (
-    rf"{_UNICODE}|{_RUN}(?<=@[\w.-]{{0,60}}\\+)n"
+    rf"{_UNICODE}|{_RUN}n(?<=@[\w.-]{{0,60}}{_RUN}n)"
     rf"|{_RUN}(?:r{_RUN}n|[nt](?!\p{{Ll}})|'(?=\p{{L}})|x[a-f]\p{{AHex}})"
 )
 _DOUBLED = r"''(?<=\p{L}'')(?=\p{L})"
