@@ -108,7 +108,8 @@ def test_long_text(read):
     ("content", "start", "words"),
     [
         ("", "the file", "empty"),
-        (b"PK\x03\x04zzz", "this is", "CSV UTF-8"),
+        (b"PK\x03\x04zzz", "this is", "damaged"),
+        (b"\x1f\x8bzzz", "this is", "CSV UTF-8"),
         ("content,user_id\nzzz,u1\n", "no header", "`text`"),
         ("text,usr_id\nzzz,u1\n", "row 1", "If it is `user_id`"),
         ("text,mood\na,zzz\n", "row 1", "`metadata.mood`"),

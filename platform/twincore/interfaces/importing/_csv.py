@@ -11,6 +11,11 @@ from twincore.interfaces.importing._problem import ImportProblem
 from twincore.interfaces.importing._text import MAX_ROW_CHARACTERS
 
 MAX_LINES_ABOVE_HEADER = 20
+NO_HEADER = (
+    f"no header with a column named `text` is in the first {MAX_LINES_ABOVE_HEADER + 1} lines: "
+    "name the columns, as in text,user_id,occurred_at"
+)
+ABOVE_HEADER = "this looks like data, but is above the header: move it below, or remove it"
 
 _DELIMITERS = ",;\t|"
 _SEPARATOR_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
@@ -35,24 +40,60 @@ def records(lines: Iterator[str]) -> Iterator[tuple[str, dict[str, str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     top = list(islice(lines, MAX_LINES_ABOVE_HEADER + 1))
     header = _find_header(top)
-    fields = fields_for(_place(header.row, header.line), header.names, "column")
-    heading = [name.strip() for name in header.names]
-    for where, cells in _rows(chain(top[header.line :], lines), header):
+    rows = _rows(chain(top[header.line :], lines), header)
+    place = _place(header.row, header.line)
+    yield from under_header(place, header.names, rows, header.delimiter, header.padded)
+
+
+def has_header(top: list[str]) -> bool:
+    """Whether text that may be prose starts as a table does. Prose too can say "text"."""
+    lines = [line for line in top if line.strip() and len(line) < 10_000]
+    for delimiter in _DELIMITERS:
+        # A line that starts with a bar is in a table of Markdown.
+        rows = [_split(line, delimiter) for line in lines if not line.startswith("|")]
+        for number, names in enumerate(rows):
+            fields = set(map(field_for, names)) - {None}
+            heads_rows = number == 0 and [len(row) for row in rows[1:2]] == [len(names)]
+            is_sure = len(fields) > 1 or delimiter == "\t" or heads_rows
+            if len(names) > 1 and ("user_id" in fields or ("text" in fields and is_sure)):
+                return True
+    return bool(lines) and lines[0].strip('" \t,;\n').lower() == "text"
+
+
+def is_markdown(top: list[str]) -> bool:
+    """Whether what would be taken for the header is a heading or a code fence."""
+    header = _find_header(top)
+    return len(header.names) == 1 and header.names[0].lstrip().startswith(("#", "```", "~~~", "**"))
+
+
+def under_header(
+    place: str,
+    names: list[str],
+    rows: Iterator[tuple[str, list[str]]],
+    delimiter: str | None = None,
+    padded: bool = False,
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """The records of a table. A workbook's has no delimiter."""
+    fields = fields_for(place, names, "column")
+    heading = [name.strip() for name in names]
+    for where, cells in rows:
+        if delimiter is None:
+            fields += [None] * (len(cells) - len(fields))
         bare = [cell.strip() for cell in cells]
         if not any(bare) or (bare == heading and len(bare) > 1):  # joined files repeat the header
             continue
         if any(bare[len(fields) :]):
             raise ImportProblem(
                 f"{where}: more cells than the header has columns: put double quotes around text "
-                f"that contains {header.delimiter!r}"
+                f"that contains {delimiter!r}"
             )
         if any(fields[len(cells) :]):
             raise ImportProblem(
                 f"{where}: fewer cells than the header has columns, so some may be in the wrong "
-                f"one: add a {header.delimiter!r} for each empty cell, or remove the row"
+                f"one: add a {delimiter!r} for each empty cell, or remove the row"
             )
         record = {}
-        values = bare if header.padded else cells
+        values = bare if padded else cells
         for column, (field, cell) in enumerate(zip(fields, values, strict=False)):
             if field:
                 record[field] = _value(where, field, cell)
@@ -90,10 +131,7 @@ def _find_header(top: list[str]) -> _Header:
             return _Header(index + 1, index + 1 - hidden, delimiter, names, padded)
     if not any(line.strip() for line in top):
         raise ImportProblem("the file is empty")
-    raise ImportProblem(
-        f"no header with a column named `text` is in the first {MAX_LINES_ABOVE_HEADER + 1} lines: "
-        "name the columns, as in text,user_id,occurred_at"
-    )
+    raise ImportProblem(NO_HEADER)
 
 
 def _check_titles(titles: list[str], hidden: int, delimiter: str, width: int) -> None:
@@ -102,10 +140,7 @@ def _check_titles(titles: list[str], hidden: int, delimiter: str, width: int) ->
         cells = _split(line, delimiter)
         filled = sum(bool(cell.strip()) for cell in cells)
         if len(cells) == width and filled > max(1, width / 2):
-            raise ImportProblem(
-                f"{_place(row, row + hidden)}: this looks like data, but is above the header: "
-                "move it below, or remove it"
-            )
+            raise ImportProblem(f"{_place(row, row + hidden)}: {ABOVE_HEADER}")
 
 
 def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[str, list[str]]]:

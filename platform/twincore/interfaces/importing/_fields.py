@@ -15,6 +15,7 @@ METADATA = "metadata."
 
 # What databases, R and pandas write for a missing value.
 NO_VALUE = frozenset({"NULL", "null", "\\N", "NaN", "nan", "NaT", "None", "NA", "N/A", "#N/A"})
+_NO_VALUE_IN_ANY_CASE = {mark.lower() for mark in NO_VALUE}
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "是"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "否"), False),
@@ -193,4 +194,17 @@ def write_fields(where: str, record: dict[str, Any], dates: DateOrder | None) ->
 def _is_blank(field: str, value: Any) -> bool:
     if not isinstance(value, str):
         return value is None
-    return not value.strip() or (field in _NEVER_TEXT and value.strip() in NO_VALUE)
+    mark = value.strip()
+    return not mark or (field in _NEVER_TEXT and _narrow(mark).lower() in _NO_VALUE_IN_ANY_CASE)
+
+
+def _narrow(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def tidy_speaker(speaker: str) -> str:
+    """Spaces, full-width letters or a loose accent would make a speaker somebody else."""
+    narrow = _narrow(speaker).strip()
+    if role := re.fullmatch(r"(user|assistant) ?[.:。]", narrow, re.IGNORECASE):
+        return role[1]
+    return narrow if narrow.isascii() else unicodedata.normalize("NFC", speaker).strip()

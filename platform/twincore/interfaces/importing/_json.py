@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
-from twincore.interfaces.importing import _mem0
+from twincore.interfaces.importing import _chat_exports, _chats, _mem0
 from twincore.interfaces.importing._fields import FIELDS, fields_for
 from twincore.interfaces.importing._problem import ImportProblem, list_at, shown
 from twincore.interfaces.importing._text import MAX_ROW_CHARACTERS
@@ -22,7 +23,8 @@ def is_a_row(line: str) -> bool:
         value = json.loads(line) if line.startswith("{") else None
     except (ValueError, RecursionError):
         return False
-    if _mem0.is_collection(value):  # a script may write one user's results on each line
+    # A script may write one user's results, or one conversation, on each line.
+    if _mem0.is_collection(value) or _is_conversation(value):
         return len(line) <= MAX_ROW_CHARACTERS
     return isinstance(value, dict) and not _is_wrapper(value)
 
@@ -34,29 +36,50 @@ def line_values(lines: Iterator[str]) -> Iterator[tuple[str, Any]]:
 
 
 def line_records(lines: Iterator[str]) -> Records:
-    for where, value in line_values(lines):
-        yield from _records(where, value)
+    return _all_records(line_values(lines))
 
 
 def document_records(text: str) -> Records:
     document = _parse(text, None)
-    if isinstance(document, dict) and _is_wrapper(document):
+    if isinstance(document, dict) and _is_conversation(document):
+        items = [document]
+    elif isinstance(document, dict) and _is_wrapper(document):
         items = _exported(document) if "format" in document else list_at(document, "items")
     elif _mem0.is_collection(document):
         items = _mem0.items_of(document)
     else:
         items = document if isinstance(document, list) else [document]
-    for number, item in enumerate(items, 1):
-        yield from _records(f"item {number}", item)
+    yield from _all_records((f"item {number}", item) for number, item in enumerate(items, 1))
+
+
+def _is_conversation(value: Any) -> bool:
+    is_chat = _chats.is_conversation(value) or _chat_exports.is_conversation(value)
+    return is_chat and not _mem0.is_memory(value)  # which may have any other key
+
+
+def _is_message(placed: tuple[str, Any]) -> bool:
+    return _chats.is_message(placed[1]) and not _mem0.is_memory(placed[1])
+
+
+def _all_records(values: Iterable[tuple[str, Any]]) -> Records:
+    for are_messages, run in groupby(values, _is_message):
+        if are_messages:
+            yield from _chats.turns(run, {})
+        else:
+            yield from (record for where, value in run for record in _records(where, value))
 
 
 def _records(where: str, value: Any) -> Records:
-    if not _mem0.is_collection(value):
+    if _mem0.is_collection(value):
+        for number, item in enumerate(_mem0.items_of(value), 1):
+            place = f"{where}, memory {number}"
+            yield place, _record(place, item)
+    elif not _is_conversation(value):
         yield where, _record(where, value)
-        return
-    for number, item in enumerate(_mem0.items_of(value), 1):
-        place = f"{where}, memory {number}"
-        yield place, _record(place, item)
+    elif _chat_exports.is_conversation(value):
+        yield from _chat_exports.conversation(where, value)
+    else:
+        yield from _chats.conversation(where, value)
 
 
 def _is_wrapper(value: dict[str, Any]) -> bool:

@@ -1,7 +1,9 @@
 """How a file's faults are reported: by place and cause, never by value."""
 
 import re
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from twincore.errors import Invalid
@@ -33,3 +35,23 @@ def list_at(document: dict[str, Any], name: str, beside: Iterable[str] = ()) -> 
     if not isinstance(items := document.get(name), list):
         raise ImportProblem(f"`{name}` must be a list")
     return items
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ImportProblem(f"the file cannot be read: {error.strerror}") from None
+
+
+@contextmanager
+def parsing(format: str) -> Iterator[None]:
+    """A parser fails on a damaged file in any way at all, and its message may quote the file."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (ImportProblem, ImportError):
+        raise
+    except Exception:  # noqa: BLE001
+        raise ImportProblem(f"it cannot be read as {format}: open it and save it again") from None

@@ -8,6 +8,7 @@ from twincore.interfaces.importing._problem import ImportProblem
 from twincore.interfaces.importing.encoding import encoding_of
 
 MAX_ROW_CHARACTERS = 4 * 1024 * 1024  # 512 kB of text, with every character escaped, and metadata
+MAX_DOCUMENT_BYTES = 256 * 1024 * 1024  # a JSON document is read whole; the other formats stream
 
 _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF-", b"PAR1\x15")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -21,7 +22,7 @@ def codec(path: Path, stated: str | None) -> str:
         raise ImportProblem(f"`--encoding` names no text encoding that is known: {_ASK}") from None
     with path.open("rb") as file:
         if file.peek().startswith(_NOT_TEXT):
-            raise ImportProblem("this is a workbook or another packed file: save it as CSV UTF-8")
+            raise ImportProblem("this is a packed file: unpack it, or save it as CSV UTF-8")
         return encoding_of(file, stated)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from twincore.errors import Conflict, Invalid, TwincoreError
 from twincore.interfaces.client.transport import Transport
 from twincore.interfaces.importing._dates import DateOrder
+from twincore.interfaces.importing._fields import tidy_speaker
 from twincore.interfaces.importing._mem0 import KEY_PREFIX
 from twincore.interfaces.importing._problem import ImportProblem
 from twincore.interfaces.importing.files import read_rows, write_at
@@ -28,6 +29,7 @@ class Source:
     user_id: str | None = None
     dates: DateOrder | None = None
     encoding: str | None = None
+    kind: str | None = None
 
 
 @dataclass
@@ -40,11 +42,11 @@ class Imported:
     skipped: int = 0
 
 
-def check(source: Source) -> int:
+def check(source: Source, note: Callable[[str], None] = lambda note: None) -> int:
     """Return the number of rows, or raise `Invalid` for the first that is wrong."""
     seen: dict[bytes, bytes] = {}
     counted = Imported()
-    for where, write in _rows(source, counted):
+    for where, write in _rows(source, counted, note):
         counted.rows += 1
         key, content = _digest([write.user_id, write.idempotency_key]), _digest(_content(write))
         if seen.setdefault(key, content) != content:
@@ -70,7 +72,9 @@ def _digest(value: object) -> bytes:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()[:16]
 
 
-def _rows(source: Source, imported: Imported) -> Iterator[_Row]:
+def _rows(
+    source: Source, imported: Imported, note: Callable[[str], None] = lambda note: None
+) -> Iterator[_Row]:
     """A row with no key gets one from its content, so the same row is never stored twice.
 
     The count in it keeps rows apart that a file repeats on purpose.
@@ -87,8 +91,11 @@ def _rows(source: Source, imported: Imported) -> Iterator[_Row]:
         encoding=source.encoding,
         has_user=source.user_id is not None,
         on_lapsed=lapsed,
+        note=note,
     ):
         fields = {"user_id": source.user_id, **given}
+        if fields["user_id"] is None:
+            fields.setdefault("kind", source.kind)
         if source.user_id not in (None, fields["user_id"]):
             raise ImportProblem(f"{where}, `user_id`: it is not the one that --user gives")
         write = write_at(where, fields)
@@ -118,9 +125,14 @@ def _is_from_mem0(write: Write) -> bool:
     return (write.idempotency_key or "").startswith(KEY_PREFIX)
 
 
-def _send(batch: list[_Row], transport: Transport, imported: Imported) -> None:
+def _tidied(write: Write) -> Write:
+    return write.model_copy(update={"speaker": write.speaker and tidy_speaker(write.speaker)})
+
+
+def _send(batch: list[_Row], transport: Transport, imported: Imported, tidy: bool = True) -> None:
     try:
-        answers = transport.call(routes.BATCH, {"items": [write for _, write in batch]})
+        items = [_tidied(write) if tidy else write for _, write in batch]
+        answers = transport.call(routes.BATCH, {"items": items})
     except TwincoreError as error:
         if error.status not in (403, 409, 422):
             raise
@@ -131,6 +143,8 @@ def _send(batch: list[_Row], transport: Transport, imported: Imported) -> None:
             imported.skipped += 1
         elif error.code == "idempotency_key_reused" and _is_from_mem0(batch[0][1]):
             imported.already_stored += 1
+        elif error.code == "idempotency_key_reused" and items[0].speaker != batch[0][1].speaker:
+            _send(batch, transport, imported, tidy=False)  # as an earlier release stored it
         else:
             raise type(error)(
                 f"{batch[0][0]}: {error} The rows before it are stored, and importing the file "

@@ -1,0 +1,1 @@
+"""Documents: each file becomes one memory, whose text is Markdown."""

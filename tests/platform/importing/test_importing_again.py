@@ -1,0 +1,171 @@
+"""`twincore import` on one deployment, through its server. Each test has a tenant of its own."""
+
+import itertools
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from support.commands import Commands
+
+import twincore_routing
+from twincore import Forbidden
+from twincore.interfaces.client.local import Local
+from twincore.interfaces.importing import published
+from twincore.schemas import routes
+
+SAVED = Path(__file__).with_name("saved")
+TENANTS = itertools.count()
+COUNTS = ("stored", "updated", "already_stored", "removed")
+
+
+@pytest.fixture(scope="module")
+def served(deploy, tmp_path_factory):
+    with deploy(tmp_path_factory.mktemp("importing")) as site, site.serving() as url:
+        yield site, url
+
+
+@pytest.fixture
+def tenant(served, tmp_path):
+    site, url = served
+    return Tenant(site, url, tmp_path)
+
+
+class Tenant:
+    def __init__(self, site, url, folder):
+        self.folder = folder / "policies"
+        self.folder.mkdir()
+        key = site.key("agent", "curator", tenant=f"t{next(TENANTS)}", reveal=True)
+        self.memory = site.as_key(key)
+        self.command = Commands(folder)
+        self.command.env = {"TWINCORE_URL": url, "TWINCORE_KEY": key}
+
+    def save(self, files):
+        for name, content in files.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            (self.folder / name).write_text(content)
+
+    def run(self, *flags, path=None, exits=0):
+        return self.command.json("import", path or self.folder, *flags, exits=exits)
+
+    def counts(self, *flags, **options):
+        done = self.run(*flags, **options)
+        return {name: done[name] for name in COUNTS if done.get(name)}
+
+    def stored(self, **options):
+        return {one.source: one for one in self.memory.list(**options)}
+
+
+def test_a_folder_is_stored_once_and_only_what_changed_is_updated(tenant):
+    style = "# Style\n\nBe brief.\n\n## Text\n\n```text\nok\n```\n"
+    tenant.save({"style.md": style, "fees/late.txt": "Six pounds. Ring +44 20 7946 0018."})
+    tenant.save({"logo.png": "", "~$style.docx": "", ".git/notes.md": "old"})
+    assert tenant.run()["left_out"] == ["logo.png"]
+    before = tenant.stored()
+    assert before.keys() == {"style.md", "fees/late.txt"} and before["style.md"].text == style
+    assert tenant.counts() == {"already_stored": 2}
+
+    elsewhere = shutil.copytree(tenant.folder, tenant.folder.parent / "checkout" / "policies")
+    assert tenant.counts(path=elsewhere) == {"already_stored": 2}
+    assert tenant.counts(path=elsewhere / "style.md") == {"already_stored": 1}
+    assert tenant.stored() == before
+
+    tenant.memory.update(before["style.md"].id, importance=0.9)
+    for text in ("Be bold.", style):
+        tenant.save({"style.md": text})
+        assert tenant.counts() == {"updated": 1, "already_stored": 1}
+        now = tenant.stored()["style.md"]
+        assert (now.id, now.text, now.importance) == (before["style.md"].id, text, 0.9)
+
+
+def test_two_files_with_one_masked_source_stay_apart(tenant):
+    tenant.save({"to ana@example.com.md": "Desk one.", "to bo@example.com.md": "Desk two."})
+    tenant.run()
+    assert len(tenant.stored()) == 1
+    tenant.save({"to bo@example.com.md": "Desk six."})
+    assert tenant.counts() == {"updated": 1, "already_stored": 1}
+    assert [one.text for one in tenant.memory.list()] == ["Desk one.", "Desk six."]
+
+
+def test_a_user_s_document_follows_a_masked_value_and_gives_no_facts(tenant):
+    for digit, counts in (("8", "stored"), ("8", "already_stored"), ("9", "updated")):
+        tenant.save({"letter.md": f"I live in Lagos. Ring +44 20 7946 001{digit}."})
+        assert tenant.counts("--user", "u1") == {counts: 1}
+    assert "0019" in tenant.stored(user_id="u1", reveal=True, purpose="test")["letter.md"].text
+    assert not tenant.stored() and not tenant.memory.facts(user_id="u1").items
+
+
+def test_a_bad_file_is_named_and_loses_nothing(tenant):
+    tenant.save({"a.md": "First.", "b.md": "Second.", "c.md": "Third."})
+    tenant.run()
+    (tenant.folder / "c.md").unlink()
+    shutil.copy(SAVED / "locked.pdf", tenant.folder)
+    tenant.save({"a.md": "long " * 110_000, "rows.txt": "text\tuser_id\nhi\tu1", "z.md": "Last."})
+    said = tenant.command("import", tenant.folder, "--prune", exits=1)
+    for words in ("a.md: its text is over 512 kB", "locked.pdf: it is encrypted", "rows.txt: it"):
+        assert words in said.stderr
+    assert "1 stored, 0 updated, 1 already there, 3 failed" in said.stdout
+    assert [one.text for one in tenant.memory.list()] == ["First.", "Second.", "Third.", "Last."]
+
+
+def test_a_removed_file_is_reported_until_it_is_pruned(tenant):
+    tenant.save({"a.md": "First.", "b.md": "Second.", "../other/c.md": "Third."})
+    tenant.run(path=tenant.folder.parent / "other")
+    tenant.run()
+    (tenant.folder / "b.md").unlink()
+    assert tenant.run()["missing"] == ["b.md"] and "b.md" in tenant.stored()
+    assert tenant.counts("--prune") == {"already_stored": 1, "removed": 1}
+    assert tenant.stored().keys() == {"a.md", "c.md"}
+
+    tenant.save({"c.md": "Another third."})
+    assert "c.md replaced a document" in tenant.command("import", tenant.folder).stderr
+
+
+def test_published_keeps_contact_details_and_replaces_the_masked_document(tenant):
+    shutil.copy(SAVED / "policy_en.pdf", tenant.folder)
+    tenant.run()
+    (masked,) = tenant.memory.list()
+    assert "7946" not in masked.text
+    tenant.memory.update(masked.id, editors=["curator"])
+    assert tenant.counts("--kind", "published") == {"updated": 1}
+    (whole,) = tenant.memory.list()
+    assert whole.text == (SAVED / "policy_en.md").read_text().strip()
+    assert whole.editors == ["curator"]
+    tenant.command("import", tenant.folder, "--kind", "published", "--user", "u1", exits=2)
+
+
+def test_published_is_refused_until_the_rule_that_it_shows_is_in_force(site):
+    table = yaml.safe_load(twincore_routing.default_table()) | {"examples": []}
+    table["rules"] = [rule for rule in table["rules"] if "keep" not in rule]
+    site.activate(yaml.safe_dump(table))
+    with pytest.raises(Forbidden) as refusal:
+        published.require_rule(Local(site.runtime))
+    table["rules"][:0] = yaml.safe_load(str(refusal.value).split("\n\n")[1])
+    proposal = site.call(routes.PROPOSE, table=yaml.safe_dump(table), reason="as it says")
+    site.call(routes.APPROVE, site.key("reviewer", name="second"), id=proposal.id)
+    site.call(routes.ACTIVATE, id=proposal.id)
+    published.require_rule(Local(site.runtime))
+
+
+def test_a_chat_that_has_grown_adds_only_its_new_turns(tenant):
+    turns = [("user", "I live in Leeds"), ("assistant", "I live in Paris"), ("user", "I row")]
+    for length, counts in ((2, {"stored": 2}), (3, {"stored": 1, "already_stored": 2})):
+        lines = (json.dumps({"role": role, "content": text}) for role, text in turns[:length])
+        tenant.save({"chat.jsonl": "\n".join(lines)})
+        assert tenant.counts("--user", "u1", path=tenant.folder / "chat.jsonl") == counts
+    assert [(one.speaker, one.text) for one in tenant.memory.list(user_id="u1")] == turns
+    assert [fact.value for fact in tenant.memory.facts(user_id="u1")] == ["Leeds"]
+
+
+def test_speakers_are_tidied_and_rows_from_before_that_are_not_stored_twice(tenant):
+    tenant.memory.remember("hello", user_id="u1", speaker=" user ", idempotency_key="k")
+    rows = "text,speaker,importance,idempotency_key\nhello, user ,,k\n"
+    tenant.save(
+        {"a.csv": rows + "I live in Leeds, user ,n/a,\nI live in Paris,ａｓｓｉｓｔａｎｔ,,\n"}
+    )
+    counts = tenant.counts("--user", "u1", path=tenant.folder / "a.csv")
+    assert counts == {"stored": 2, "already_stored": 1}
+    assert [one.speaker for one in tenant.memory.list(user_id="u1")][1:] == ["user", "assistant"]
+    facts = tenant.memory.facts(user_id="u1")
+    assert [(fact.subject, fact.value) for fact in facts] == [("user", "Leeds")]

@@ -1,0 +1,65 @@
+import io
+from datetime import datetime
+
+import openpyxl
+import pytest
+
+
+def workbook(*sheets, change=lambda book: None):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    change(book)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def test_cells_are_read_as_the_sheet_shows_them(read):
+    def change(book):
+        book.active["B4"].number_format = "000"
+        book.active.merge_cells("C4:C5")
+
+    rows = [
+        ["March's chats"],
+        [],
+        ["Text", "User ID", "session_id", "occurred_at", "importance", "pinned"],
+        ["one_x000D_\ntwo", 7, "s1", datetime(2024, 3, 4, 15, 30), 0.25, True],
+        [42, 13812345678.0, None, None, "n/a"],
+        [],
+        ["川菜", "u3"],
+    ]
+    first = {"occurred_at": "2024-03-04T15:30:00Z", "importance": 0.25, "pinned": True}
+    assert read(workbook(rows, change=change), "a.xlsx") == [
+        {"text": "one\ntwo", "user_id": "007", "session_id": "s1", **first},
+        {"text": "42", "user_id": "13812345678", "session_id": "s1"},
+        {"text": "川菜", "user_id": "u3"},
+    ]
+
+
+def test_every_sheet_is_read_or_reported(read):
+    def hide(book):
+        book.worksheets[3].sheet_state = "hidden"
+
+    sheets = [["Read me"]], [["text"], ["a"]], [["text"], ["b"]], [["text"], ["old"]], []
+    notes = []
+    rows = read(workbook(*sheets, change=hide), "a.xlsx", note=notes.append)
+    assert rows == [{"text": "a"}, {"text": "b"}]
+    assert [note[:7] for note in notes] == ["Sheet 1", "Sheet 4"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([["text", "user_id"], ["a", '="u"&1']], "row 2, column 2: a formula has no saved result"),
+        ([["text", "user_id"], ["a", "#REF!"]], "row 2, column 2: the cell shows an error"),
+        ([["text", "user_id"], ["a", 110101199003077777]], "row 2, `user_id`: a spreadsheet has"),
+        ([["text"], ["a", None, "zzz"]], "row 2: column 3 has a value but no name"),
+        ([["zzz", "u1"], ["text", "user_id"]], "row 1: this looks like data"),
+        ([["content"], ["zzz"]], "no header with a column named `text`"),
+    ],
+)
+def test_a_fault_is_named_by_place_and_cause(refusal, rows, words):
+    assert refusal(workbook(rows), "a.xlsx").startswith(words)
