@@ -1,3 +1,6 @@
+import html
+import re
+
 import pytest
 from support.deployment import refused
 from support.tables import table_with
@@ -35,6 +38,13 @@ def test_a_memory_is_corrected_and_deleted(site, officer, mia):
     assert site.texts("mia") == ["Call <PHONE_NUMBER_2>.\nNot at night."]
     assert "No memories" in officer.send("delete")
     assert "Destroyed by a deletion" in officer.open(f"{mia}/trail")
+
+
+def test_a_correction_starts_from_the_masked_text_and_keeps_its_values(site, officer, mia):
+    officer.open(officer.links("/memories/")[0])
+    offered = html.unescape(re.search(r"<textarea[^>]*>([^<]*)", officer.page.text)[1]).strip()
+    officer.send("correct", text=offered.replace("my number", "my new number"))
+    assert SAID.replace("my number", "my new number") in officer.send("reveal", purpose="check")
 
 
 def test_one_users_page_does_not_reach_anothers_memory(site, officer, mia):
