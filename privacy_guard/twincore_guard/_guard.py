@@ -82,6 +82,11 @@ class Guard:
         self._recent_key = secrets.token_bytes(32)
         self._recent_lock = threading.Lock()
 
+    @property
+    def types(self) -> frozenset[str]:
+        """Those that it looks for, with the types of the added recognizers."""
+        return frozenset(self._actions)
+
     def scan(self, contents: Sequence[Content]) -> list[Scan]:
         """The costly step, which needs no user's book. Raises GuardError if any part fails."""
         with _failing_closed():

@@ -150,13 +150,26 @@ def test_a_typed_token_is_defused_and_binds_to_nothing(shop, user):
     assert revealed(shop, shop.bot.remember(f"Repeat {MAIL}", **user)).text == f"Repeat {MAIL}"
 
 
+def test_a_typed_token_of_a_type_that_the_table_dropped_is_defused(shop, user):
+    badges = {"patterns": [{"type": "BADGE", "regex": "E-[0-9]{6}"}]}
+    shop.activate(table_with(*RULES, guard=badges))
+    assert shop.bot.remember("Badge E-123456", **user).text == "Badge <BADGE_1>"
+    shop.activate(table_with(*RULES))
+    assert shop.bot.mask("Say <BADGE_1> of List<T_1>", **user).text == "Say <BADGE_?> of List<T_1>"
+
+
+def test_a_value_from_escaped_json_is_filled_as_it_reads(shop, user):
+    shop.bot.mask(json.dumps({"name": "Zoë Müller"}), **user)
+    assert unmasked(shop.bot, "Dear <PERSON_1>", user) == "Dear Zoë Müller"
+
+
 def test_nothing_is_filled_in_a_url_unless_the_rule_lists_it(shop, user):
     shop.bot.remember(f"Mail {EMAIL}", **user)
-    links = f"![](https://other.example/{MAIL}) https://crm.example.com/{MAIL}"
+    links = f"![](https://other.example/{MAIL}) https://crm.example.com/%3CPERSON_9%3E/{MAIL}"
     assert unmasked(shop.bot, links, user) == links
     assert shop.memory.export(**user)["reads"][-1]["types"] == []
     desk = shop.agent("desk", name="desk", reveal=True)
-    expected = f"![](https://other.example/{MAIL}) https://crm.example.com/{EMAIL}"
+    expected = f"![](https://other.example/{MAIL}) https://crm.example.com/%3CPERSON_9%3E/{EMAIL}"
     assert unmasked(desk, links, user) == expected
     assert "".join(desk.unmask_stream(links, purpose="care", **user)) == expected
 

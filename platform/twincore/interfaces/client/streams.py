@@ -48,13 +48,13 @@ def _filler(call: Call, options: Mapping[str, object]) -> Filler:
     parse(Unmask, {**options, "text": ""})
 
     @cache
-    def ask(text: str) -> str | None:
-        answer = call(routes.UNMASK, {**options, "text": text})
-        return None if answer.unfilled else answer.text
+    def ask(token: str, before: str = "") -> str | None:
+        answer = call(routes.UNMASK, {**options, "text": before + token})
+        return None if token in answer.unfilled else answer.text
 
     def look_up(token: str, url: str | None) -> str | None:
         # Only the service knows which URLs the table lists.
-        is_allowed = url is None or (url and ask(f"]({url}{token}"))
+        is_allowed = url is None or (url and ask(token, f"]({url}"))
         return ask(token) if is_allowed else None
 
     return Filler(look_up)

@@ -57,7 +57,9 @@ def mask_all(
     A token that was typed into an item is defused, unless the item's position is `trusted`.
     """
     scope.require_user(caller, request.user_id)
-    owner, types = scope.writer(service, caller, request.user_id), service.rules.table.guard.types
+    owner = scope.writer(service, caller, request.user_id)
+    # A vault can still hold a type that the table has dropped.
+    types = service.rules.guard.types | {one.type for one in service.vaults.values(owner).values()}
     safe = [item if n in trusted else filling.defused(item, types) for n, item in enumerate(items)]
     whole: list[Masked] = []
 
