@@ -125,7 +125,7 @@ class Guard:
         return categories(normalise(text).text)
 
     def _scan(self, content: Content, parts: list[Leaf]) -> Scan:
-        readings: Sequence[Reading | Noted]
+        readings: list[Reading | Noted]
         if isinstance(content, History):
             # Only the user's own notes may remember it, since an erasure reaches those.
             read = partial(self._read, shared=False)

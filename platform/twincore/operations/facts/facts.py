@@ -168,7 +168,7 @@ def current(now: float, spans: list[Span]) -> list[Span]:
     return ordered[:MAX_PAGE]
 
 
-def said_in(span: Span, values: Mapping[int, VaultValue] | None = None) -> Said:
+def said_in(span: Span, values: Mapping[int, VaultValue | None] | None = None) -> Said:
     """From the view alone, and revealed if the vault's `values` are given."""
     first = span.first
     content = first.masked.content if values is None else first.masked.reveal(values)
