@@ -169,6 +169,7 @@ def test_a_word_file_that_expands_past_the_limit_is_refused(saved, monkeypatch):
         ("a.txt", "content,user_id\nfirst,u1\n", False),
         ("a.txt", "text,user\nfirst,u1\n", False),
         ("a.txt", '{"text": "first"}\n', False),
+        ("a.txt", '```json\n{"text": "first"}\n```', False),
         ("a.csv", "text\nfirst\n", False),
     ],
 )

@@ -13,6 +13,9 @@ import twincore_routing
 from twincore import Forbidden
 from twincore.interfaces.client.local import Local
 from twincore.interfaces.importing import published
+from twincore.interfaces.importing.documents.folder import find
+from twincore.interfaces.importing.documents.sync import Sync
+from twincore.interfaces.importing.run import Source
 from twincore.schemas import routes
 
 SAVED = Path(__file__).with_name("saved")
@@ -135,17 +138,30 @@ def test_published_keeps_contact_details_and_replaces_the_masked_document(tenant
     tenant.command("import", tenant.folder, "--kind", "published", "--user", "u1", exits=2)
 
 
-def test_published_is_refused_until_the_rule_that_it_shows_is_in_force(site):
+def test_published_waits_for_the_rule_that_it_shows_and_then_follows_the_table(site, saved):
+    def imported():
+        published.require_rule(local)
+        Sync(Source(path, kind="published"), local, print).run(find(path, None), int, prune=False)
+        return site.texts()
+
+    def activate():
+        proposal = site.call(routes.PROPOSE, table=yaml.safe_dump(table), reason="a test")
+        site.call(routes.APPROVE, reviewer, id=proposal.id)
+        site.call(routes.ACTIVATE, id=proposal.id)
+
+    path = saved("Write to help@example.com", "a.md")
+    local, reviewer = Local(site.runtime), site.key("reviewer")
     table = yaml.safe_load(twincore_routing.default_table()) | {"examples": []}
     table["rules"] = [rule for rule in table["rules"] if "keep" not in rule]
-    site.activate(yaml.safe_dump(table))
+    activate()
     with pytest.raises(Forbidden) as refusal:
-        published.require_rule(Local(site.runtime))
+        imported()
     table["rules"][:0] = yaml.safe_load(str(refusal.value).split("\n\n")[1])
-    proposal = site.call(routes.PROPOSE, table=yaml.safe_dump(table), reason="as it says")
-    site.call(routes.APPROVE, site.key("reviewer", name="second"), id=proposal.id)
-    site.call(routes.ACTIVATE, id=proposal.id)
-    published.require_rule(Local(site.runtime))
+    activate()
+    assert imported() == ["Write to help@example.com"]
+    table["rules"][0]["keep"] = ["PHONE_NUMBER"]
+    activate()
+    assert imported() == ["Write to <EMAIL_ADDRESS>"]
 
 
 def test_a_chat_that_has_grown_adds_only_its_new_turns(tenant):

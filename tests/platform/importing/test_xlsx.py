@@ -1,4 +1,6 @@
 import io
+import re
+import zipfile
 from datetime import datetime
 
 import openpyxl
@@ -37,6 +39,16 @@ def test_cells_are_read_as_the_sheet_shows_them(read):
         {"text": "42", "user_id": "13812345678", "session_id": "s1"},
         {"text": "川菜", "user_id": "u3"},
     ]
+
+
+def test_a_formula_gives_its_saved_result(read):
+    """As Excel saves them: openpyxl cannot write a formula's result."""
+    source = zipfile.ZipFile(io.BytesIO(workbook([["text", "speaker"], ["=1", "=2"]])))
+    cells = b'<c r="A2" t="str"><f>X</f><v>a</v></c><c r="B2" t="str"><f>Y</f><v></v></c>'
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as saved:
+        for name in source.namelist():
+            saved.writestr(name, re.sub(b'<c r="A2".*</c>', cells, source.read(name)))
+    assert read(content.getvalue(), "a.xlsx") == [{"text": "a"}]
 
 
 def test_every_sheet_is_read_or_reported(read):

@@ -20,7 +20,7 @@ _HTML = (".html", ".htm", ".xhtml")
 _PACKED = (".pdf", ".docx", ".docm")
 # These are documents too, so to pass over one would leave a gap that nobody expects.
 _UNREAD = (".doc", ".rtf", ".odt", ".pages", ".wps", ".epub", ".mht", ".mhtml", ".ppt", ".pptx")
-_JSON = re.compile(r'\s*(\[\s*)*\{\s*"|\s*\[\s*\]\s*$')
+_JSON = re.compile(r'\s*((//|```).*\n)?\s*(\[\s*)*\{\s*"|\s*\[\s*\]\s*$')
 _TOO_LONG = f"its text is over {MAX_TEXT_BYTES // 2**10} kB, the most that a memory holds: split it"
 
 
