@@ -28,6 +28,7 @@ class Note:
     found: Found
     spans: Sequence[Span]
     categories: set[str]
+    is_plain: bool  # whether the string reads as it is written, so that it need not be normalised
     # What was masked in the end, and the stamps of the values that were known then.
     concluded: tuple[list[int], list[Span]] | None = None
 
@@ -49,7 +50,8 @@ class Notes:
         return int(self._notes.currsize)
 
     def _name(self, leaf: Leaf) -> bytes:
-        place = (leaf.path[0], leaf.label, leaf.siblings is None)
+        # A text is read as a string with no label is, so the two share a note.
+        place = (leaf.path == ("speaker",), leaf.label, leaf.siblings is None)
         named = f"{place!r}{leaf.value}".encode(errors="surrogatepass")
         return hashlib.blake2b(named, key=self._key, digest_size=32).digest()
 
@@ -62,7 +64,8 @@ class Notes:
         note, reading = self._get(leaf), None
         if note is None or note.allowed is not allowed:
             reading, name = read(leaf), self._name(leaf)
-            note = Note(allowed, reading.found, reading.spans, reading.categories())
+            is_plain = reading.text == reading.source
+            note = Note(allowed, reading.found, reading.spans, reading.categories(), is_plain)
             with self._lock:
                 self._notes[name] = note
         return Noted(str(leaf.value), note, reading)
@@ -88,8 +91,9 @@ class Noted:
         return self._note.categories
 
     def values(self) -> set[tuple[str, str]]:
-        text = normalise(self.source).text if self._note.spans else ""
-        return {(span.type, text[span.start : span.end]) for span in self._note.spans}
+        note = self._note
+        text = normalise(self.source).text if note.spans and not note.is_plain else self.source
+        return {(span.type, text[span.start : span.end]) for span in note.spans}
 
     def conclude(self, books: Sequence[Known], rank: Callable[[Span], Any]) -> list[Span]:
         note, source, stamps = self._note, self.source, [book.stamp for book in books]

@@ -126,7 +126,8 @@ class _Gathering:
         )
         told = self.prompt.texts
         limit = _MEMORIES + len(present) + min(len(told), _MEMORIES)
-        found = recall.recall(service, caller, Recall(**shared, limit=limit))
+        asking = Recall if self.prompt is _NO_PROMPT else read.RecallForTurn
+        found = recall.recall(service, caller, asking(**shared, limit=limit))
         hits = [hit for hit in found if hit.id not in present and hit.text not in told][:_MEMORIES]
         tenant = service.store.keys.tenant(caller.tenant)
         opened = self.reading.open([hit.id for hit in hits], tenant)

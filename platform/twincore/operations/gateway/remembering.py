@@ -30,7 +30,7 @@ def turn_of(
         _message(
             request,
             "user",
-            filling.defused(text, service.rules.table.guard.types),
+            filling.defused(text, service.rules.guard.types),
             key_of(service, owner, request, identity),
         )
         for text, identity in conversation.new_messages(said)

@@ -1,6 +1,6 @@
 """Clear a request to leave for the upstream."""
 
-from copy import deepcopy
+import json
 
 from twincore.engine import filling
 from twincore.engine.service import Service
@@ -31,9 +31,9 @@ def clear(service: Service, caller: Caller, request: Sending) -> Cleared:
     what cannot be masked.
     """
     # 1. Refuse what is not text, and what the upstream would keep.
-    field, given = vetting.CONVERSATION[request.api], request.body
-    body = vetting.vetted(request.api, deepcopy(given))
-    said: Items = deepcopy(body[field])
+    field, given = vetting.CONVERSATION[request.api], json.dumps(request.body)
+    body = vetting.vetted(request.api, json.loads(given))
+    said: Items = json.loads(json.dumps(body[field]))  # stays in clear, while `body` is masked
 
     # 2. Mask all of its wording together.
     wording = Wording(body, field)
@@ -79,7 +79,7 @@ def _context(
         user_id=request.user_id,
         purpose=request.purpose,
         session_id=request.session_id,
-        query=filling.defused(query, service.rules.table.guard.types).strip() or "…",
+        query=filling.defused(query, service.rules.guard.types) if query.strip() else "…",
         budget=service.settings.gateway_budget,
     )
     prompt = assemble.Prompt(
@@ -125,4 +125,4 @@ def _log(reading: Reading, request: Sending, done: MaskedItems, context: Context
 
 def _types_in(text: str, reading: Reading) -> set[str]:
     named = {tokens.parse(token)[0] for token in tokens.ANY.findall(text)}
-    return named.intersection(reading.service.rules.table.guard.types)
+    return named.intersection(reading.service.rules.guard.types)

@@ -23,7 +23,7 @@ from twincore.storage.records import Record, Stale
 from twincore.storage.tables import catalogue, statuses
 from twincore.storage.tables.statuses import SubjectStatus
 from twincore.storage.versions import stored_traits
-from twincore_guard import Content, Masked, VaultValue
+from twincore_guard import Content, History, Masked, VaultValue
 from twincore_routing import Decision, Traits
 
 
@@ -122,6 +122,10 @@ class Reading:
         commit.log(self.caller, action, body, self.owner, core=core, memory=memory, rule=rule)
 
 
+class RecallForTurn(Recall):
+    """Its query has just been masked for this user, so the scan is in their notes."""
+
+
 def is_reader(caller: Caller, record: Record[Body]) -> bool:
     return caller.is_among(record.body.readers) and caller.is_among(record.body.rule_readers)
 
@@ -131,6 +135,10 @@ def begin(service: Service, caller: Caller, request: Listing | Recall) -> Readin
     user = scope.concerns_user(caller, request.user_id)
     scope.require_reader(caller, request, user=user)
     owner = scope.find_owner(service, caller, request.user_id)
+    if isinstance(request, RecallForTurn) and owner and not request.filters:
+        with service.vaults.scans.of(owner.id) as notes:
+            noted = History(request.query, notes=notes)
+            return _begin(service, caller, request, owner, noted, user, False)
     content = content_of(request) if isinstance(request, Recall) or request.filters else None
     return _begin(service, caller, request, owner, content, user, isinstance(request, Listing))
 
