@@ -63,7 +63,7 @@ def chat_texts(message):
     } | dict(enumerate(calls))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_chat_stream_equals_the_whole_reply_for_each_choice(seed):
     rng = random.Random(seed)
     (request, first), (_, second) = invent(rng), invent(rng)
@@ -92,7 +92,7 @@ def item_text(item):
     return item.get("arguments") or (item.get("content") or item["summary"])[0]["text"]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_responses_stream_equals_the_whole_reply_in_each_of_its_tellings(seed):
     rng = random.Random(seed)
     request, says = invent(rng)

@@ -1,6 +1,7 @@
 """What leaves for the upstream, what is refused, and what is logged and remembered."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from support.deployment import http
@@ -43,7 +44,7 @@ def test_every_free_string_is_masked(post, upstream):
         "tools": [{"type": "function", "function": tool}],
         "stop": [next(emails)],
         "prediction": {"type": "content", "content": next(emails)},
-        "unheard_of": {"note": [next(emails)], "phone": 4155550143},
+        "unheard_of": {"note": [next(emails)], "phone": 4155550143, "name": "Noor"},
         next(emails): True,
     }
     assert post(messages, **more).status_code == 200
@@ -56,7 +57,9 @@ def test_every_free_string_is_masked(post, upstream):
     answer = post({"input": [message("user", "Hi"), output], **body})
     assert answer.json()["instructions"] == body["instructions"]
     for got in upstream.got:
-        assert [one for one in ("@", "mia", "chen", "555014") if one in got.text.lower()] == []
+        assert [
+            one for one in ("@", "mia", "chen", "noor", "555014") if one in got.text.lower()
+        ] == []
     *_, named, calling, result = upstream.got[0].items
     assert named["name"].startswith("PERSON_")
     assert calling["tool_calls"][0]["id"] == result["tool_call_id"]
@@ -105,6 +108,17 @@ def test_memory_goes_late_and_the_history_stays_the_same(gateway, post, upstream
     ]
     post("And then?", session="s")
     assert "Recent turns" in upstream.got[-1].text
+
+
+def test_memory_can_go_inside_the_users_message(gateway, post, upstream, user, monkeypatch):
+    settings = replace(gateway.service.settings, gateway_inline=True, gateway_budget=80)
+    monkeypatch.setattr(gateway.service, "settings", settings)
+    gateway.memory.remember("I like green tea. " * 100, user_id=user)
+    post("Which tea?")
+    ((role, content),) = (one.values() for one in upstream.got[0].items)
+    assert role == "user" and content.endswith("\n\nWhich tea?")
+    assert 0 < content.count("green tea") < 20
+    assert gateway.texts(user)[1] == "Which tea?"
 
 
 def test_a_value_that_json_escaped_is_filled_as_it_reads(post, upstream):

@@ -32,6 +32,12 @@ _NUMBERS = frozenset(
     {"seed", "max_tokens", "max_completion_tokens", "max_output_tokens", "index", "n"}
     | {"temperature", "top_p", "frequency_penalty", "presence_penalty"}
 )
+# The fields of a request or a message that have a structure of the protocol's. Any other is data.
+_STRUCTURED = frozenset(
+    {"tools", "tool_choice", "functions", "function_call", "tool_calls", "content", "output"}
+    | {"response_format", "text", "prediction", "stream_options", "include", "modalities"}
+    | {"reasoning", "reasoning_details", "summary", "extra_content", "context_management"}
+)
 # An upstream only tells these apart, so a keyed hash serves it as well.
 _PSEUDONYMS = ("user", "safety_identifier", "prompt_cache_key")
 _NOT_IN_A_NAME = re.compile(r"[\s<|\\/>]+")
@@ -68,10 +74,10 @@ class Wording:
                 if key == "name" and item.get("role") not in (None, "tool", "function"):
                     self._participant(item)
                 else:
-                    self._walk(item, key, key, role)
+                    self._field(item, key, role)
         for key in body:
             if key not in (conversation, *_PSEUDONYMS) and not _is_bias(key, body[key]):
-                self._walk(body, key, key, "developer" if key == "instructions" else "user")
+                self._field(body, key, "developer" if key == "instructions" else "user")
         for holder in (body, *body[conversation]):
             for key in [key for key in holder if not _KEY.fullmatch(key)]:
                 del holder[key]  # no API has such a field
@@ -82,6 +88,12 @@ class Wording:
                 piece.holder[piece.key] = piece.restore(item)
         for key in filter(self._body.get, _PSEUDONYMS):
             self._body[key] = pseudonym(str(self._body[key]))
+
+    def _field(self, holder: dict[str, Any], key: str, role: str) -> None:
+        if key in _STRUCTURED or not isinstance(holder[key], dict | list):
+            self._walk(holder, key, key, role)
+        elif holder[key]:
+            self._add(Piece(holder, key, role, holder[key]))
 
     def _walk(self, holder: Any, key: Any, field: str, role: str, schema: bool = False) -> None:
         """`field` is the nearest key above, and `schema` whether that is inside a JSON Schema."""
