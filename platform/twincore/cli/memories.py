@@ -9,7 +9,7 @@ from twincore.cli import inputs, output
 from twincore.cli.session import Session, User, command
 from twincore.schemas import routes
 from twincore.schemas.fields import MAX_TEXT_BYTES
-from twincore.schemas.memories import Written
+from twincore.schemas.memories import Hit, Written
 
 app = typer.Typer()
 
@@ -90,11 +90,21 @@ def recall(
     rows = []
     for hit in found:
         signals = ", ".join(f"{name} {part:.2f}" for name, part in (hit.explain or {}).items())
-        text = f"{hit.speaker}: {hit.text}" if hit.speaker else hit.text
+        text = f"{hit.speaker}: {_matched(hit)}" if hit.speaker else _matched(hit)
         rows.append((f"{hit.score:.2f}", hit.core, f"{text}\n{hit.id}\n{signals}".rstrip()))
     session.table(found, ("score", "core", "memory"), rows, "Nothing found.")
     if found.degraded:
         output.complain("A core was down or late, so this answer may be partial.")
+
+
+def _matched(hit: Hit) -> str:
+    """Of a long memory, only the passage that matched, and where it stands."""
+    if hit.passage is None or hit.passage.text == hit.text:
+        return hit.text
+    part = f"characters {hit.passage.start:,} to {hit.passage.end:,} of {len(hit.text):,}"
+    return (
+        f"{hit.passage.text}\n({'; '.join(filter(None, [hit.source, hit.passage.heading, part]))})"
+    )
 
 
 @command(app, "list")

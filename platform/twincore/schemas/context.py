@@ -129,6 +129,7 @@ class Citation(Answer):
     label: str
     kind: str
     ids: list[str]
+    source: str | None = None  # of a recalled memory
 
 
 class Context(Answer):

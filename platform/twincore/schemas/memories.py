@@ -205,8 +205,22 @@ class Memory(Answer):
     version: int
 
 
+class Passage(Answer):
+    """The part of a hit that matched: code points `start` to `end` of its text.
+
+    `heading` is the headings that it stands under, outermost first, joined by " > ".
+    """
+
+    text: str
+    start: int
+    end: int
+    heading: str | None
+
+
 class Hit(Memory):
     score: float
+    # Null only in an answer from a server of the first release.
+    passage: Passage | None = None
     explain: dict[str, float] | None = None
 
 

@@ -2,8 +2,24 @@
 
 from twincore.engine.ranking._corpus import Corpus
 from twincore.engine.ranking._indexing import Encoded, encode, points
+from twincore.engine.ranking._matching import MOST_BEHIND, best_sentence, matching
+from twincore.engine.ranking._passages import Passage
 from twincore.engine.ranking._question import Question, ask
 from twincore.engine.ranking._ranker import Ranked, rank
 from twincore.engine.ranking._terms import terms
 
-__all__ = ["Corpus", "Encoded", "Question", "Ranked", "ask", "encode", "points", "rank", "terms"]
+__all__ = [
+    "MOST_BEHIND",
+    "Corpus",
+    "Encoded",
+    "Passage",
+    "Question",
+    "Ranked",
+    "ask",
+    "best_sentence",
+    "encode",
+    "matching",
+    "points",
+    "rank",
+    "terms",
+]

@@ -18,10 +18,12 @@ from twincore_guard import Masked, is_machine
 _PAUSE = 3600
 _SESSION_PAUSE = 12 * 3600
 _ADDRESSED_OFTEN = 4
+_PASSAGE_BYTES = 450
 _RECORD = np.dtype(
     [
         *((name, "i8") for name in ("key", "order", "session", "speaker", "addressee")),
         ("time", "f8"),
+        ("passages", "i4"),  # an estimate
         ("machine", "?"),
         ("asks", "?"),
         ("ends_asking", "?"),
@@ -69,6 +71,7 @@ class Corpus:
             name_code(speaker),
             name_code(addressee(masked.text)),
             occurred_at,
+            1 + len(masked.text.encode()) // _PASSAGE_BYTES,
             is_machine(speaker),
             *shape(masked.text),
         )

@@ -32,6 +32,11 @@ _SHORTLIST = 96
 # A few similarities say little about their spread, so a typical one is averaged in.
 _TYPICAL_SPREAD = 0.06
 _TYPICAL_WEIGHT = 32
+# A scope of one document still needs the dense scores of enough passages to fill a context.
+_LEAST_HITS = 48
+# What a full match of keywords adds to a passage's closeness: for a question, and for a query
+# that is only keywords.
+_PASSAGE_KEYWORDS, _PASSAGE_LOOKUP = 0.25, 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +62,9 @@ class Search:
         crowding = total / layout.size
         self._among: list[int] | None = layout.key.tolist() if crowding > 8 else None
         self._slack = 1.0 if self._among else crowding
+        # What `gather` read, by point: closeness, and the postings of every passage.
+        self._near = Hits.of()
+        self._held: Postings | None = None
 
     def gather(self, question: Question, limit: int) -> Evidence:
         size = self._layout.size
@@ -69,14 +77,41 @@ class Search:
             meaning[closest[:_DEPTH]] = (top - top[-1]) / spread
         return Evidence(similarity, meaning, *self._keywords(self._queries(question), closest))
 
+    def passages(self, question: Question, rows: Rows) -> list[dict[int, float]]:
+        """After `gather`: for each row, how well its passages match, by their numbers."""
+        assert self._held
+        term, row, point, weight = self._held
+        layout, near = self._layout, self._near
+        holders = np.bincount(term, minlength=len(question.terms)).astype(np.float32)
+        total = max(int(layout.records["passages"].sum()), int(holders.max(initial=0)))
+        # A word is rare among passages, which tells them apart even in a scope of one memory.
+        idf = rarity(holders, total)
+        full_match = _PASSAGE_LOOKUP if question.is_lookup else _PASSAGE_KEYWORDS
+        gains = idf[term] * weight * (full_match / (math.sqrt(idf @ idf) or 1))
+
+        near_rows = layout.rows(near.ids)
+        closeness = question.scale.closeness(near.scores)
+        furthest = float(closeness[near_rows >= 0].min(initial=1))
+        scores: dict[int, dict[int, float]] = {one: {} for one in rows.tolist()}
+        for of, points, values in (
+            (near_rows, near.ids, closeness - furthest),
+            (row, point, gains),
+        ):
+            wanted = np.flatnonzero(np.isin(of, rows))
+            numbers = points[wanted] - layout.key[of[wanted]]
+            columns = (of[wanted].tolist(), numbers.tolist(), values[wanted].tolist())
+            for one, number, value in zip(*columns, strict=True):
+                scores[one][number] = scores[one].get(number, furthest) + value
+        return list(scores.values())
+
     def _closest(self, question: Question, wanted: int) -> tuple[Rows, Floats]:
         """The closest rows, each by its best passage, best first."""
         if question.vector is None:
             return np.zeros(0, np.intp), np.zeros(0, np.float32)
         rotated = rotate(self._scope.secret, question.vector)
-        limit = min(math.ceil(wanted * self._slack * 1.1) + 8, _MAX_HITS)
+        limit = min(math.ceil(max(wanted, _LEAST_HITS) * self._slack * 1.1) + 8, _MAX_HITS)
         while True:
-            hits = self._core.nearest(self._scope.id, rotated, limit, self._among)
+            hits = self._near = self._core.nearest(self._scope.id, rotated, limit, self._among)
             rows = self._layout.rows(hits.ids)
             distinct, first = np.unique(rows, return_index=True)
             first = np.sort(first[distinct >= 0])[:wanted]
@@ -108,6 +143,7 @@ class Search:
             more = self._common(queries, common, holders, closest)
             pairs: Any = zip((term, row, point, weight), more, strict=True)
             term, row, point, weight = _ordered(*map(np.concatenate, pairs))
+        self._held = term, row, point, weight
 
         idf = rarity(holders, size)
         idf /= math.sqrt(idf @ idf) or 1

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twincore.engine.embedding import Embedder
+from twincore.engine.ranking._passages import split
 from twincore.engine.ranking._secrecy import hash_terms, rotate
 from twincore.engine.ranking._terms import readable, terms
 from twincore.storage.cores.contract import Point, Scope
@@ -41,7 +42,7 @@ def encode(encoder: Embedder, memories: Sequence[Masked]) -> list[Encoded]:
     """The slow part of indexing. It needs no scope and no lock."""
     if not memories:
         return []
-    cut = [passages(encoder, memory.text) for memory in memories]
+    cut = [_texts(encoder, memory.text) for memory in memories]
     vectors = encoder.embed([readable(part) for parts in cut for part in parts])
     ends = np.cumsum([len(parts) for parts in cut])
     return [
@@ -61,17 +62,22 @@ def points(scope: Scope, memory: str, version: int, encoded: Encoded) -> list[Po
     return made
 
 
-def passages(encoder: Embedder, text: str) -> list[str]:
-    """Cut a text to fit the encoder, never inside a placeholder."""
-    starts = [start for start, _ in encoder.encoder.passages(text)[1:]] if encoder.encoder else []
-    if not starts:
-        return [text]
-    cuts, inside = set(starts), dict[int, int]()
-    for match in tokens.ANY.finditer(text):
+def _texts(encoder: Embedder, text: str) -> list[str]:
+    """What each of a memory's points stands for."""
+    if encoder.identity.structured:
+        return [passage.in_context(text) for passage in split(text)]
+    return [text[start:end] for start, end in by_length(encoder, text)]
+
+
+def by_length(encoder: Embedder, text: str) -> list[tuple[int, int]]:
+    """The first release's cuts, which fit the model and are never inside a placeholder."""
+    assert encoder.encoder, "the first release had no endpoint"
+    cuts = {start for start, _ in encoder.encoder.passages(text)[1:]}
+    inside = dict[int, int]()
+    for match in tokens.ANY.finditer(text) if cuts else ():
         pause()
         inside |= {cut: match.end() for cut in range(match.start() + 1, match.end()) if cut in cuts}
-    bounds = sorted({0, len(text), *(inside.get(start, start) for start in starts)})
-    return [text[start:end] for start, end in pairwise(bounds)]
+    return list(pairwise([0, *sorted({len(text), *(inside.get(cut, cut) for cut in cuts)})]))
 
 
 def _terms_of(passage: str) -> dict[str, float]:

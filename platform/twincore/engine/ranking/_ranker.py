@@ -33,6 +33,7 @@ class Ranked:
     memory: str
     score: float
     signals: Mapping[str, float]
+    passages: Mapping[int, float]  # how well each matches, by its number
 
 
 def rank(
@@ -42,7 +43,8 @@ def rank(
     layout = corpus._visible(hidden)
     if layout.size == 0 or limit <= 0:
         return []
-    evidence = Search(core, scope, layout, len(corpus)).gather(question, limit)
+    search = Search(core, scope, layout, len(corpus))
+    evidence = search.gather(question, limit)
     found = candidates(layout, question, evidence, limit)
     parts = (_weights() @ design(found)).astype(np.float64)
     parts[-1] = _SCALE * variety(found, parts.sum(axis=0))
@@ -54,9 +56,12 @@ def rank(
     scores = 1 / (1 + np.exp(-(totals[best] + baseline)))
     signals = parts.T[best].tolist()
     memories = [corpus.memories[key] for key in layout.key[rows[best]].tolist()]
+    found_in = zip(
+        memories, scores.tolist(), signals, search.passages(question, rows[best]), strict=True
+    )
     return [
-        Ranked(memory, score, dict(zip(_SIGNALS, values, strict=True), baseline=baseline))
-        for memory, score, values in zip(memories, scores.tolist(), signals, strict=True)
+        Ranked(memory, score, dict(zip(_SIGNALS, values, strict=True), baseline=baseline), passages)
+        for memory, score, values, passages in found_in
     ]
 
 

@@ -10,7 +10,7 @@ from twincore.interfaces.client.transport import Call
 from twincore.schemas import routes
 from twincore.schemas.facts import Origin, UserRead
 from twincore.schemas.fields import Name, Note, Request, Slug, Text, Time
-from twincore.schemas.memories import Query
+from twincore.schemas.memories import Hit, Query
 from twincore.schemas.routes import Given, Route
 
 INSTRUCTIONS = (
@@ -73,20 +73,27 @@ class Remember(Tool):
         return written.model_dump(mode="json", include={"id", "text", "expires_at"})
 
 
+def _shown(hit: Hit) -> set[str]:
+    is_part = hit.passage and hit.passage.text != hit.text
+    return {"id", "core", "text", "speaker", "source", "occurred_at", *["passage"] * bool(is_part)}
+
+
 class Recall(Tool):
     effect = "reads"
     description = (
         "Search the user's memories and shared knowledge by meaning and by keyword. Returns the "
         "nearest first, even if none is relevant. `core` is `user` or, for shared knowledge, "
-        "`system`. If `degraded` is true, some memories could not be searched."
+        "`system`. A long memory has a `passage`, which is the part that matched: to get only such "
+        "parts, use `context`. If `degraded` is true, some memories could not be searched."
     )
     query: _Question
     limit: StrictInt = Field(5, ge=1, le=50, description="How many to return.")
 
     def run(self, context: ToolContext) -> dict[str, Any]:
         found = context.read(routes.RECALL, self)
-        shown = {"id", "core", "text", "speaker", "source", "occurred_at"}
-        items = [hit.model_dump(mode="json", include=shown, exclude_none=True) for hit in found]
+        items = [
+            hit.model_dump(mode="json", include=_shown(hit), exclude_none=True) for hit in found
+        ]
         return {"items": items, "degraded": found.degraded}
 
 
@@ -103,7 +110,8 @@ class Context(Tool):
 
     def run(self, context: ToolContext) -> dict[str, Any]:
         made = context.read(routes.CONTEXT, self)
-        return made.model_dump(mode="json", include={"text", "citations", "degraded"})
+        shown = {"text", "citations", "degraded"}
+        return made.model_dump(mode="json", include=shown, exclude_none=True)
 
 
 class RecordFact(Tool):

@@ -4,10 +4,11 @@ It does no I/O itself, and asks for the text of a line or a step only while ther
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 from twincore.engine import tokens
 from twincore.operations.context import task_map
@@ -25,12 +26,13 @@ HEADINGS = {
     "scenes": "Earlier in this conversation",
     "turns": "Recent turns",
 }
-# In tokens: how much of a step's action and result, and of an older turn or a memory, is kept.
+# In tokens: how much of a step's action and result, and of an older turn, is kept.
 _STEP_DETAIL = {"none": 60, "mild": 30, "hard": 20}
 _LINE_DETAIL = {"none": None, "mild": 160, "hard": 80}
 _LATEST_TURNS = 2
 HARD_TURNS = 6
 _LEAST_TOKENS = 8
+_SPEAKER_TOKENS = 20
 _FENCE = "```mermaid\n{}\n```"
 # Separators that JSON leaves as they are, though a reader would start a new line at them.
 _BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -44,6 +46,10 @@ class Line:
     ids: list[str]
     lead: str
     text: str
+    source: str | None = None
+    # Set for a passage, which is quoted whole or else from here: the sentence that matches best.
+    gist: Callable[[], str] | None = None
+    is_part: bool = False
 
     @property
     def size(self) -> int:
@@ -70,6 +76,8 @@ class Deferred:
     ids: list[str]
     open: Callable[[], tuple[str, str]]
     outline: Outline | None = None
+    source = gist = None
+    is_part = False
 
     @cached_property
     def _line(self) -> Line:
@@ -101,6 +109,8 @@ class Material:
 
     lines: dict[str, Sequence[AnyLine]] = field(default_factory=dict)
     steps: Sequence[task_map.Step] = ()
+    # What stands in for the recalled memories, unless there is ample room for them whole.
+    passages: Sequence[Line] | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,13 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).translate(_BREAKS)
 
 
+def who(speaker: object, metadata: Mapping[str, Any]) -> str:
+    """Quoted apart from the text, so that a user cannot write a turn for the assistant."""
+    speaker = speaker or metadata.get("role")
+    is_named = speaker and isinstance(speaker, str)
+    return f"{quoted(tokens.clip(str(speaker), _SPEAKER_TOKENS))}: " if is_named else ""
+
+
 def _written(label: str, line: AnyLine, text: str) -> str:
     return f"[{label}] {line.lead}{quoted(text)}"
 
@@ -127,7 +144,8 @@ class _Sheet:
     def __init__(self, budget: int) -> None:
         self.left = budget - _cost(NOTICE)
         self.placed: dict[str, dict[int, tuple[str, Citation]]] = {name: {} for name in HEADINGS}
-        self.shortened = dict.fromkeys(HEADINGS, 0)
+        # By section, the numbers of the lines that were cut short.
+        self.shortened: dict[str, set[int]] = {name: set() for name in HEADINGS}
 
     def place(self, section: str, number: int, line: AnyLine, room: int, detail: int | None) -> int:
         """Add a line, cut to `room` if need be, and return what it cost."""
@@ -138,12 +156,13 @@ class _Sheet:
         while limit > 0:
             if limit < _LEAST_TOKENS and line.is_longer_than(limit):
                 break
-            text = tokens.cut(line.text, limit)
+            is_cut = line.gist and line.is_longer_than(limit)
+            text = tokens.cut(line.gist() if line.gist and is_cut else line.text, limit)
             written = _written(label, line, text)
             if (cost := _cost(written)) <= room:
-                citation = Citation(label=label, kind=line.kind, ids=line.ids)
+                citation = Citation(label=label, kind=line.kind, ids=line.ids, source=line.source)
                 self.placed[section][number] = written, citation
-                self.shortened[section] += text != line.text
+                self.shortened[section] |= {number} if text != line.text else set()
                 self.left -= cost + heading
                 return cost + heading
             # Quoting made it longer.
@@ -157,6 +176,23 @@ class _Sheet:
             if not cost:
                 break
             room -= cost
+
+    def quote(self, passages: Sequence[AnyLine], room: int) -> None:
+        """Go on with the recalled passages, until one does not fit whole in `room`."""
+        for number in range(len(self.placed["memories"]), len(passages)):
+            line = passages[number]
+            room -= _cost(_written(f"m{number + 1}", line, line.text))
+            if room < 0 or not self.place("memories", number, line, self.left, None):
+                break
+
+    def told_whole(self, *sections: str) -> set[str]:
+        return {
+            memory
+            for section in sections
+            for number, (_, citation) in self.placed[section].items()
+            if number not in self.shortened[section]
+            for memory in citation.ids
+        }
 
     def share(self, wanted: list[tuple[str, int, AnyLine]]) -> None:
         """Place lines that must all be there. The short go first, and the long share the rest."""
@@ -215,13 +251,27 @@ def fit(material: Material, budget: int) -> Fitted:
     sheet.fill("state", lines["state"], whole or sheet.left // 4, None)
     sheet.fill("profile", lines["profile"], whole or sheet.left // 4, None)
     drawn = sheet.draw(material.steps, int(MAP_SHARE * budget), _STEP_DETAIL[level])
-    sheet.fill("memories", lines["memories"], whole or sheet.left // 2, detail)
+    recalled = {memory for line in lines["memories"] for memory in line.ids}
+    if detail and material.passages is not None:
+        # A turn is quoted again only if most of it will be cut.
+        wanted = {memory for line in material.passages for memory in line.ids}
+        twice = (line for line in turns if not wanted.isdisjoint(line.ids))
+        present = {m for line in twice if not line.is_longer_than(2 * detail) for m in line.ids}
+        present |= sheet.told_whole("anchors", "turns")
+        recalled -= present
+        lines["memories"] = [line for line in material.passages if present.isdisjoint(line.ids)]
+    # The best passage may take more than the section's share, so that it is whole.
+    before, share = sheet.left, whole or sheet.left // 2
+    sheet.fill("memories", lines["memories"][:1], max(share, 3 * before // 4), None)
+    sheet.quote(lines["memories"], share - (before - sheet.left))
     # 3. What room is left.
     sheet.fill("turns", turns, sheet.left, detail)
     told = {memory for _, cited in sheet.placed["turns"].values() for memory in cited.ids}
     lines["scenes"] = [line for line in lines["scenes"] if not told.issuperset(line.ids)]
-    for section in ("memories", "scenes", "profile"):
+    sheet.quote(lines["memories"], sheet.left // 2)
+    for section in ("scenes", "profile"):
         sheet.fill(section, lines[section], sheet.left, detail)
+    sheet.fill("memories", lines["memories"], sheet.left, None)
 
     written, citations = [], []
     for section, placed in sheet.placed.items():
@@ -229,7 +279,9 @@ def fit(material: Material, budget: int) -> Fitted:
         for number in sorted(placed, reverse=section in ("turns", "scenes")):
             written.append(placed[number][0])
             citations.append(placed[number][1])
-    omitted = {s: len(lines[s]) - len(sheet.placed[s]) + sheet.shortened[s] for s in lines}
+    omitted = {s: len(lines[s]) - len(sheet.placed[s]) + len(sheet.shortened[s]) for s in lines}
+    parts = {memory for line in lines["memories"] if line.is_part for memory in line.ids}
+    omitted["memories"] = len(recalled - (sheet.told_whole("memories") - parts))
     omitted["map"] = len(material.steps) - drawn
     text = "\n".join([NOTICE, *written]) if written else ""
     return Fitted(text, level, citations, {s: count for s, count in omitted.items() if count})

@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from twincore import metrics
@@ -12,12 +13,13 @@ from twincore.engine.indexer import Indexer, scope_of
 from twincore.engine.service import Service
 from twincore.engine.views import Visibility
 from twincore.operations.handlers import handles
-from twincore.operations.memory import read, superseded
+from twincore.operations.memory import published, read, superseded
+from twincore.operations.memory.excerpts import Excerpt, excerpts
 from twincore.operations.memory.read import Reading
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.kinds import Body
-from twincore.schemas.memories import Hit, Memory, Recall, Recalled
+from twincore.schemas.memories import Hit, Memory, Passage, Recall, Recalled
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
@@ -32,6 +34,7 @@ _CATCH_UP_SECONDS = 1
 # However faded, a memory keeps this share of its score, so a strong match still surfaces.
 _FLOOR = 0.5
 
+_Questions = dict[str, ranking.Question]  # by core
 _Found = tuple[list[ranking.Ranked], list[superseded.Outdated], bool]
 
 
@@ -40,6 +43,21 @@ class _Result:
     record: Record[Body]
     score: float
     signals: dict[str, float]
+    passages: Mapping[int, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """A hit, with what a context needs to quote from it."""
+
+    hit: Hit
+    record: Record[Body]
+    excerpts: list[Excerpt]  # best first
+    sought: frozenset[str]  # the query's terms
+
+    @property
+    def is_long(self) -> bool:
+        return self.excerpts[0].passage.text != self.hit.text
 
 
 @handles(routes.RECALL)
@@ -48,13 +66,21 @@ def recall(service: Service, caller: Caller, request: Recall) -> Recalled:
 
     Raises what `read.begin` does. A core that is down or late raises nothing: it is `degraded`.
     """
+    return recollect(service, caller, request)[0]
+
+
+def recollect(
+    service: Service, caller: Caller, request: Recall
+) -> tuple[Recalled, list[Recollection]]:
+    """The answer of `recall`, and what is behind each of its hits."""
     # 1. Authorize, guard and route.
     reading = read.begin(service, caller, request)
     visibilities, crossing = _visibilities(reading)
 
     # 2. Search the cores that the rule names.
     with metrics.STAGE.labels("search").time():
-        ranked, outdated, degraded = _search(reading, visibilities, request.limit)
+        questions = _questions(reading, visibilities)
+        ranked, outdated, degraded = _search(reading, visibilities, questions, request.limit)
 
     # 3. Open the best from the ledger, and order them by decay and by what is still true.
     ids = [*(one.memory for one in ranked), *(one.successor for one in outdated)]
@@ -64,8 +90,7 @@ def recall(service: Service, caller: Caller, request: Recall) -> Recalled:
         results = _current_first(results, outdated, found, reading.masked.text)
     results = results[: request.limit]
     records = [result.record for result in results]
-    shown = zip(reading.shown(records), results, strict=True)
-    items = [_hit(memory, result, explain=request.explain) for memory, result in shown]
+    recollections = _shown(reading, results, questions, explain=request.explain)
 
     # 4. Log the read, before any result leaves.
     def work(commit: Commit) -> None:
@@ -78,7 +103,8 @@ def recall(service: Service, caller: Caller, request: Recall) -> Recalled:
                 read.note_use(commit, result.record, result.score)
 
     service.record(work)
-    return Recalled(items=items, rule=reading.decision.rule or "", degraded=degraded)
+    items, rule = [one.hit for one in recollections], reading.decision.rule or ""
+    return Recalled(items=items, rule=rule, degraded=degraded), recollections
 
 
 def _visibilities(reading: Reading) -> tuple[list[Visibility], dict[str, Any] | None]:
@@ -105,20 +131,32 @@ def _visibilities(reading: Reading) -> tuple[list[Visibility], dict[str, Any] | 
     return [*visibilities, joined], {"field": join.field, "kind": join.kind, "from": latest.id}
 
 
-def _search(reading: Reading, visibilities: list[Visibility], limit: int) -> _Found:
+def _questions(reading: Reading, visibilities: list[Visibility]) -> _Questions:
+    if not visibilities or reading.masked is None:
+        return {}
+    question = ranking.ask(reading.service.index.encoder, reading.masked, reading.service.clock())
+    owners = (visibility.owner for visibility in visibilities)
+    return {owner.core: published.asked_of(owner, reading, question) for owner in owners}
+
+
+def _search(
+    reading: Reading, visibilities: list[Visibility], questions: _Questions, limit: int
+) -> _Found:
     """Every core's best, and whether one was down, behind or late."""
     service = reading.service
-    if not visibilities or reading.masked is None:
+    if not questions:
         return [], [], False
     index = service.index
-    question = ranking.ask(index.encoder, reading.masked, service.clock())
     deadline = time.monotonic() + service.settings.recall_deadline_seconds
     indexers = [index.indexers[visibility.owner.core] for visibility in visibilities]
     searches = [
-        service.searchers[indexer.name].submit(_rank, service, indexer, visibility, question, limit)
+        service.searchers[indexer.name].submit(
+            _rank, service, indexer, visibility, questions[indexer.name], limit
+        )
         for indexer, visibility in zip(indexers, visibilities, strict=True)
     ]
-    ranked, outdated, degraded = [], [], question.vector is None
+    ranked, outdated = [], []
+    degraded = any(question.vector is None for question in questions.values())
     for indexer, search in zip(indexers, searches, strict=True):
         try:
             found, superseded, whole = search.result(max(0, deadline - time.monotonic()))
@@ -181,7 +219,7 @@ def _weigh(
         if record := found.get(one.memory):
             weight = _weight(record, now)
             signals = {**one.signals, **({"decay": weight} if record.body.decay else {})}
-            results.append(_Result(record, one.score * weight, signals))
+            results.append(_Result(record, one.score * weight, signals, one.passages))
     return sorted(results, key=lambda result: -result.score)
 
 
@@ -200,12 +238,29 @@ def _current_first(
         if one.matters_to(query, old.record.masked.text):
             signals = {**old.signals, "current": 0.0}
             score = math.nextafter(old.score, 1)
-            by_id[one.successor] = _Result(found[one.successor], score, signals)
+            by_id[one.successor] = _Result(
+                found[one.successor], score, signals, new.passages if new else {}
+            )
     return sorted(by_id.values(), key=lambda result: -result.score)
 
 
-def _hit(memory: Memory, result: _Result, *, explain: bool) -> Hit:
+def _shown(
+    reading: Reading, results: list[_Result], questions: _Questions, *, explain: bool
+) -> list[Recollection]:
+    values = reading.values(result.record.masked for result in results)
+    made = []
+    for result in results:
+        record, encoder = result.record, reading.service.index.encoder
+        memory, sought = record.shown(values), frozenset(questions[record.owner.core].terms)
+        matches = ranking.matching(encoder, record.masked.text, result.passages, sought)
+        parts = excerpts(matches, record.masked, memory.text, values)
+        hit = _hit(memory, result, parts[0].passage, explain=explain)
+        made.append(Recollection(hit, record, parts, sought))
+    return made
+
+
+def _hit(memory: Memory, result: _Result, passage: Passage, *, explain: bool) -> Hit:
     cited = memory.metadata.get("source")
     source = memory.source or (cited if isinstance(cited, str) else None)
-    fields = {**vars(memory), "source": source}
+    fields = {**vars(memory), "source": source, "passage": passage}
     return Hit(**fields, score=result.score, explain=result.signals if explain else None)
