@@ -27,7 +27,7 @@ def run(command, twincore):
 
 
 def test_the_readmes_example_prints_what_it_says(twincore):
-    printed = run([sys.executable, "-c", blocks("README.md", "python")[0]], twincore).splitlines()
+    printed = run([sys.executable, "-c", blocks("README.md", "python")[-1]], twincore).splitlines()
     assert printed == ["I'm <PERSON_1>, vegetarian, on <PHONE_NUMBER_1>", "completed"]
     assert all(f"`{line}`" in (ROOT / "README.md").read_text() for line in printed)
 

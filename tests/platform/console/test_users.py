@@ -112,6 +112,14 @@ def test_who_read_it_and_the_trail_show_the_types_revealed(site, officer, mia):
     assert "Types of value Phone number" in officer.open(f"{mia}/trail")
 
 
+def test_who_read_it_and_the_trail_show_a_sending(site, officer, mia):
+    body = {"input": "Ring me on 415-555-0142"}
+    sending = {"user_id": "mia", "api": "responses", "body": body, "upstream": "llm.example:8000"}
+    site.call(routes.GATEWAY_SEND, site.key("agent", name="Chat"), **sending)
+    assert "Chat Sent to a model llm.example:8000" in officer.open(f"{mia}/reads")
+    assert "Upstream llm.example:8000" in officer.open(f"{mia}/trail")
+
+
 def test_consent_and_restriction_bind_agents(site, officer, mia):
     agent = site.agent()
     officer.open(f"{mia}/rights")

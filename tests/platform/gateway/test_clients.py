@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+from pathlib import Path
 
 import agents
 import openai
@@ -67,6 +69,17 @@ def test_the_openai_package_holds_two_sessions(connection, ask):
     with openai.OpenAI(**connection) as client:
         assert ask(client, FIRST) == f"Hello {NAME}."
         assert ask(client, SECOND) == REMEMBERED
+
+
+def test_the_readmes_example_does_what_it_says(gateway, upstream, monkeypatch, capsys):
+    readme = (Path(__file__).parents[3] / "README.md").read_text()
+    example = re.search(r"```python\n(.*?)```", readme, re.S)[1]
+    assert "http://127.0.0.1:8750" in example
+    monkeypatch.setenv("OPENAI_API_KEY", gateway.granted)
+    upstream.answer = lambda got: Says(got.token("EMAIL_ADDRESS"))
+    exec(example.replace("http://127.0.0.1:8750", gateway.url), {})
+    assert f"`{upstream.got[0].items[-1]['content']}`" in readme
+    assert capsys.readouterr().out.split() == ["mia@example.com"] * 2
 
 
 def test_structured_output_parses_and_an_error_is_the_packages_own(connection, upstream):
