@@ -1,16 +1,18 @@
-"""Programs on the usual libraries, with nothing changed but the address and the key."""
+"""Programs on the usual libraries, with nothing changed but the address and the key.
+
+Each test imports its own, since that takes seconds which a run that skips them should not pay.
+"""
 
 import asyncio
 import json
 import re
 from pathlib import Path
 
-import agents
-import openai
 import pytest
-from langchain_openai import ChatOpenAI
 from pydantic import BaseModel
 from support.upstream import SEALED, Says
+
+pytestmark = pytest.mark.embedded_only("A library's side of a call is the same in both modes")
 
 NAME, EMAIL = "Mia Chen", "mia.chen@example.com"
 FIRST = f"My name is {NAME}, my email is {EMAIL}, and I am allergic to peanuts."
@@ -66,6 +68,8 @@ def respond_streamed(client, text):
 
 @pytest.mark.parametrize("ask", [chat, chat_streamed, respond, respond_streamed])
 def test_the_openai_package_holds_two_sessions(connection, ask):
+    import openai
+
     with openai.OpenAI(**connection) as client:
         assert ask(client, FIRST) == f"Hello {NAME}."
         assert ask(client, SECOND) == REMEMBERED
@@ -83,6 +87,8 @@ def test_the_readmes_example_does_what_it_says(gateway, upstream, monkeypatch, c
 
 
 def test_structured_output_parses_and_an_error_is_the_packages_own(connection, upstream):
+    import openai
+
     class Contact(BaseModel):
         name: str
         email: str
@@ -102,6 +108,9 @@ def test_structured_output_parses_and_an_error_is_the_packages_own(connection, u
 def test_an_agent_of_the_agents_sdk_calls_its_tool_with_real_values(
     connection, gateway, upstream, user, streamed
 ):
+    import agents
+    import openai
+
     agents.set_tracing_disabled(True)  # it would send the conversation to OpenAI
     sent = []
 
@@ -135,7 +144,11 @@ def test_an_agent_of_the_agents_sdk_calls_its_tool_with_real_values(
     assert kept == [FIRST, f"Hello {NAME}.", SECOND, REMEMBERED]
 
 
-def test_langchain_holds_two_sessions_and_gets_a_tool_call(connection):
+def test_langchain_holds_two_sessions_and_gets_a_tool_call(connection, monkeypatch):
+    from langchain_openai import ChatOpenAI
+
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+
     def send_email(to: str, body: str) -> None:
         """Send an email to a customer."""
 

@@ -125,4 +125,5 @@ class Relay:
         self._is_owed = False
         said = "".join(self._reply.said) if self._reply.is_whole else ""
         with anyio.CancelScope(shield=True):
-            return await self._threads.run("other", partial(self._call.remember, said))
+            is_stored = await self._threads.run("other", partial(self._call.remember, said))
+        return is_stored

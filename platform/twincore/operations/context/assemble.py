@@ -186,13 +186,18 @@ def _who(speaker: object, metadata: Mapping[str, Any]) -> str:
 
 
 @handles(routes.CONTEXT)
-def context(
-    service: Service, caller: Caller, question: ContextQuestion, prompt: Prompt = _NO_PROMPT
-) -> Context:
+def context(service: Service, caller: Caller, question: ContextQuestion) -> Context:
     """Prompt-ready text with citations, within a budget of tokens.
 
     Raises what `read.begin` does.
     """
+    return for_prompt(service, caller, question, _NO_PROMPT)
+
+
+def for_prompt(
+    service: Service, caller: Caller, question: ContextQuestion, prompt: Prompt
+) -> Context:
+    """The same, less what `prompt` holds."""
     # The user's own sections do not depend on the query, so only the recall is routed by it.
     asked = UserRead(**question.model_dump(include={"user_id", "purpose", "reveal"}))
     reading = read.begin_user_read(service, caller, asked)

@@ -85,7 +85,7 @@ def _context(
     prompt = assemble.Prompt(
         frozenset(map(conversation.text_of, masked)), conversation.has_history(said)
     )
-    return assemble.context(service, caller, question, prompt)
+    return assemble.for_prompt(service, caller, question, prompt)
 
 
 def _allowed(
