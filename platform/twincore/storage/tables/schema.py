@@ -90,6 +90,7 @@ standings = sa.Table(
     sa.Column("restricted", sa.Boolean, nullable=False),
     sa.Column("awaits_erasure", sa.Boolean, nullable=False),
     sa.Column("withdrawn", sa.JSON, nullable=False),
+    sa.Column("merged_into", Id, index=True),
 )
 
 # See register.py.

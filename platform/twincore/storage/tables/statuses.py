@@ -1,4 +1,4 @@
-"""Each subject's status: erased, restricted, or with consent withdrawn for some purposes."""
+"""Each subject's status: erased, merged, restricted, or with consent withdrawn for some purposes."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,11 @@ from twincore.storage.owner import Owner
 from twincore.storage.tables.schema import standings
 
 _c = standings.c
-_BY_SUBJECT = sa.select(*_c["erased_entry", "restricted", "awaits_erasure", "withdrawn"]).where(
-    _c.subject == sa.bindparam("subject")
+_BY_SUBJECT = sa.select(
+    *_c["erased_entry", "restricted", "awaits_erasure", "withdrawn", "merged_into"]
+).where(_c.subject == sa.bindparam("subject"))
+_MERGED = (
+    sa.select(_c.subject).where(_c.merged_into == sa.bindparam("subject")).order_by(_c.subject)
 )
 
 
@@ -20,6 +23,7 @@ class SubjectStatus(NamedTuple):
     restricted: bool = False
     awaits_erasure: bool = False
     withdrawn: frozenset[str] = frozenset()  # keyed hashes of purposes
+    merged_into: str | None = None  # the subject that holds its data now
 
     @property
     def erased(self) -> bool:
@@ -38,8 +42,20 @@ def read(connection: Connection, subject: str | None) -> SubjectStatus:
     row = connection.execute(_BY_SUBJECT, {"subject": subject}).first() if subject else None
     if row is None:
         return SubjectStatus()
-    erased_entry, restricted, awaits_erasure, withdrawn = row
-    return SubjectStatus(True, erased_entry, restricted, awaits_erasure, frozenset(withdrawn))
+    erased_entry, restricted, awaits_erasure, withdrawn, merged_into = row
+    return SubjectStatus(
+        True, erased_entry, restricted, awaits_erasure, frozenset(withdrawn), merged_into
+    )
+
+
+def merged_into(connection: Connection, subject: str) -> list[str]:
+    """The subjects that were merged into this one, directly or by way of another."""
+    return list(connection.scalars(_MERGED, {"subject": subject}))
+
+
+def merged(connection: Connection, among: sa.Select[tuple[str]] | None = None) -> set[str]:
+    query = sa.select(_c.subject).where(_c.merged_into.is_not(None))
+    return set(connection.scalars(query if among is None else query.where(_c.subject.in_(among))))
 
 
 def unerased(connection: Connection) -> dict[str, str]:
