@@ -73,6 +73,23 @@ def test_an_update_keeps_the_same_types_and_a_dry_run_agrees(site):
     assert routed.kept == {"PERSON": 1}
 
 
+@pytest.mark.parametrize("user", [None, "asker"])
+def test_a_question_that_names_a_kept_value_finds_its_document(site, user):
+    people = {"Henrik Lund": "returns", "Amara Okafor": "claims", "Sofia Marchetti": "payroll"}
+    texts = {
+        f"{name} heads {desk}. Write to {name.split()[1].lower()}@nordlicht.example.": name
+        for name, desk in people.items()
+    }
+    if user:
+        site.memory.remember("My friend Amara Okafor likes rowing", user_id=user)
+    for text in texts:
+        publish(site, text)
+    for text, name in texts.items():
+        for query in (f"What does {name} do?", f"Whose is {text.split()[-1][:-1]}?"):
+            hits = site.memory.recall(query, user_id=user, intent="answer")
+            assert next(hit.text for hit in hits if hit.core == "system") == text, query
+
+
 def test_an_entry_and_a_dry_run_name_a_language_that_is_not_covered(site):
     for text, code in [
         ("Zapomniałem hasła do konta i nie mogę się zalogować.", "pl"),
