@@ -1,16 +1,15 @@
 """The `context` call: gather what bears on a query, and fit it to a budget."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from twincore.engine import tokens
 from twincore.engine.service import Service
 from twincore.engine.views import Anchor, MemoryInfo, Visibility
-from twincore.operations.context import fitting, profile, state, steps
-from twincore.operations.context.fitting import Deferred, Line, Outline
+from twincore.operations.context import fitting, profile, recalled, state, steps
+from twincore.operations.context.lines import Deferred, Line, Outline, said_by
 from twincore.operations.facts import scenes
 from twincore.operations.handlers import handles
 from twincore.operations.memory import read, recall, records
@@ -30,7 +29,6 @@ from twincore.storage.tables import catalogue
 _MEMORIES = 8
 _TURNS = 200
 _ANCHORS = 200
-_SPEAKER_TOKENS = 20
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class _Gathering:
             who, text = _turn(opener, info.id)
             return f"{anchor.kind}: {who}", text
 
-        lead = f"{anchor.kind}: {_who(anchor.speaker, info.metadata)}"
+        lead = f"{anchor.kind}: {said_by(anchor.speaker, info.metadata)}"
         as_stored = not (self.question.reveal and anchor.has_values)
         outline = Outline(lead, anchor.size, anchor.least_tokens) if as_stored else None
         return Deferred(info.kind, [info.id], opened, outline)
@@ -127,30 +125,22 @@ class _Gathering:
         told = self.prompt.texts
         limit = _MEMORIES + len(present) + min(len(told), _MEMORIES)
         asking = Recall if self.prompt is _NO_PROMPT else read.RecallForTurn
-        found = recall.recall(service, caller, asking(**shared, limit=limit))
-        hits = [hit for hit in found if hit.id not in present and hit.text not in told][:_MEMORIES]
-        tenant = service.store.keys.tenant(caller.tenant)
-        opened = self.reading.open([hit.id for hit in hits], tenant)
-        self.records |= opened
-        if any(hit.version != opened[hit.id].body.version for hit in hits if hit.id in opened):
-            raise Stale
+        asked = asking(**shared, limit=limit)
+        answer, found = recall.recollect(service, caller, asked)
+        found = [one for one in found if one.hit.text not in told]
+        fresh = [one for one in found if one.hit.id not in present][:_MEMORIES]
+        # A long turn is cut to its opening when room is short, so its passages are wanted too.
+        cut = [one for one in found[:_MEMORIES] if one.hit.id in present and one.is_long]
+        self.records |= {one.record.id: one.record for one in (*fresh, *cut)}
         # As the recall showed them, since its own rule says which types it may reveal.
-        lines["memories"] = [
-            Line(
-                one.kind,
-                [one.id],
-                f"{one.occurred_at.date()} {_who(one.speaker, one.metadata)}",
-                one.text,
-            )
-            for one in hits
-            if one.id in opened
-        ]
-        return found
+        lines["memories"] = recalled.whole(fresh)
+        self.material.passages = recalled.passages([*fresh, *cut])
+        return answer
 
 
 def _turn(opener: Opener, memory: str) -> tuple[str, str]:
     turn = opener.shown(memory)
-    return _who(turn.speaker, turn.metadata), turn.text
+    return said_by(turn.speaker, turn.metadata), turn.text
 
 
 def _scenes(
@@ -173,16 +163,6 @@ def _scenes(
 
 def _plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _who(speaker: object, metadata: Mapping[str, Any]) -> str:
-    """Quoted apart from the text, so that a user cannot write a turn for the assistant."""
-    speaker = speaker or metadata.get("role")
-    return (
-        f"{fitting.quoted(tokens.clip(speaker, _SPEAKER_TOKENS))}: "
-        if speaker and isinstance(speaker, str)
-        else ""
-    )
 
 
 @handles(routes.CONTEXT)

@@ -5,7 +5,7 @@ from functools import partial
 
 from twincore.engine import timeline, tokens
 from twincore.engine.timeline import Span
-from twincore.operations.context.fitting import AnyLine, Deferred, Line
+from twincore.operations.context.lines import AnyLine, Deferred, Line
 from twincore.operations.facts import facts
 from twincore.operations.memory.read import Reading
 
