@@ -185,3 +185,50 @@ def test_speakers_are_tidied_and_rows_from_before_that_are_not_stored_twice(tena
     assert [one.speaker for one in tenant.memory.list(user_id="u1")][1:] == ["user", "assistant"]
     facts = tenant.memory.facts(user_id="u1")
     assert [(fact.subject, fact.value) for fact in facts] == [("user", "Leeds")]
+
+
+QUESTIONS = {
+    "what number do I call if I break down?": "+44 20 7946 0018",
+    "what is your email address?": "help_desk@harbourlight.example",
+    "who handles complaints?": "Maria Schneider",
+    "how big is the deposit?": "80 pounds",
+    "do I pay for a helmet?": "free of charge",
+    "what if I bring the bike back late?": "6 pounds",
+    "price of an electric bike for a week": "140 pounds",
+    "can you fix a puncture?": "while you wait",
+    "how long does a service take?": "three working days",
+    "is bike theft covered?": "900 pounds",
+    "can I cancel my booking?": "until noon",
+    "weight limit of a child seat": "22 kilograms",
+    "值班电话是多少？": "13812345678",
+    "押金多少钱？": "三百元",
+    "还车晚了怎么收费？": "十五元",
+    "电助力车租一天多少钱？": "九十元",
+    "保养要多久？": "五个工作日",
+    "保养包括什么？": "清洗链条",
+    "什么时候开发票？": "七天内",
+    "下暴雨能改期吗？": "免费改期",
+}
+
+
+def test_policies_answer_through_context_and_after_an_edit_give_only_the_new_answer(tenant):
+    def context(question):
+        # Too small for either document whole.
+        return tenant.memory.context(question, user_id="u1", intent="answer", budget=250)
+
+    policies = {path.name: path.read_text() for path in SAVED.glob("policy_*.md")}
+    tenant.save(policies)
+    assert tenant.counts("--kind", "published") == {"stored": 2}
+    missed = [asked for asked, answer in QUESTIONS.items() if answer not in context(asked).text]
+    assert len(missed) <= 2  # the first two questions get the Chinese policy's contact details
+
+    edits = {
+        "policy_en.md": ("is bike theft covered?", "900 pounds", "650 pounds"),
+        "policy_zh.md": ("押金多少钱？", "三百元", "五百元"),
+    }
+    tenant.save({name: policies[name].replace(old, new) for name, (_, old, new) in edits.items()})
+    assert tenant.counts("--kind", "published") == {"updated": 2}
+    for name, (asked, old, new) in edits.items():
+        given = context(asked)
+        assert new in given.text and old not in given.text
+        assert name in [citation.source for citation in given.citations]
