@@ -10,6 +10,7 @@ from twincore_routing._replay import Impact, Move, replay
 from twincore_routing._shape import json_schema
 from twincore_routing._table import GuardPolicy, Table
 from twincore_routing._vocabulary import CATEGORIES, TYPES
+from twincore_routing._workflow import Workflow
 from twincore_routing._yaml import MAX_TABLE_BYTES
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Table",
     "TableError",
     "Traits",
+    "Workflow",
     "default_table",
     "diff",
     "json_schema",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from twincore_routing import _workflow_diff
 from twincore_routing._handovers import Handover, weaker_handovers, weaker_terms
 from twincore_routing._phrases import TERMS, changed, counted, requests, treatment
 from twincore_routing._policy import holds_card
@@ -30,6 +31,7 @@ class Change:
 def diff(old: Table, new: Table) -> list[Change]:
     """Every difference between two tables. Where it may weaken privacy, it is flagged."""
     changes = [*_approvers(old, new), *_guard(old, new), *_rules(old, new), *_examples(old, new)]
+    changes += (Change(*one) for one in _workflow_diff.changes(old.workflows, new.workflows))
     if not changes and old.digest != new.digest:
         return [Change("Only comments, layout or spelling change.", weakens=False)]
     return changes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from twincore_routing import _policy, _shape, _yaml
+from twincore_routing import _policy, _shape, _workflow_lint, _yaml
 from twincore_routing._decision import Traits
 from twincore_routing._phrases import either
 from twincore_routing._problems import Problem, TableError
@@ -51,6 +51,7 @@ def _examine(text: str) -> tuple[Table | None, list[Problem]]:
         problems += _check_keep(rule, part, table)
         problems += _check_what_leaves(rule, part, table)
     problems += _shadowed(table, source)
+    problems += _workflow_lint.check(document.workflows, source)
     problems += _failed_examples(table, source, types)
     failed = any(problem.severity == "error" for problem in problems)
     return None if failed else table, _in_order(problems)

@@ -8,6 +8,8 @@ from twincore_routing._vocabulary import ANY, CATEGORIES, RECOGNIZERS
 
 MAX_RULES = 200
 MAX_LIST = 500
+MAX_WORKFLOWS = 50
+MAX_STATES = 40
 
 SLUG = r"^[a-z][a-z0-9_.-]{0,63}$"
 TYPE_NAME = r"^[A-Z]([A-Z0-9_]{0,38}[A-Z])?$"  # a final digit would read as a token's number
@@ -15,6 +17,7 @@ TYPE_OR_ANY = rf"^({ANY}|{TYPE_NAME[1:-1]})$"
 CATEGORY = rf"^({'|'.join(CATEGORIES)})$"
 CATEGORY_OR_ANY = rf"^({'|'.join((ANY, *CATEGORIES))})$"
 ONE_LINE = r"^[^\r\n]*$"
+VARIABLE = r"^[^\s<>`]{1,64}$"
 TOOL = r"^[A-Za-z0-9_.-]{1,128}$"
 TOOL_FIELD = r"^[^.*\s]{1,64}(\.[^.*\s]{1,64}){0,7}$"
 # The slash ends the host, so that no other host begins the same way.
@@ -28,6 +31,7 @@ CategoryOrAny = Annotated[str, StringConstraints(pattern=CATEGORY_OR_ANY)]
 Phrase = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=ONE_LINE)]
 Keyword = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=ONE_LINE)]
 Prose = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+Variable = Annotated[str, StringConstraints(pattern=VARIABLE)]
 Tool = Annotated[str, StringConstraints(pattern=TOOL)]
 ToolField = Annotated[str, StringConstraints(pattern=TOOL_FIELD)]
 UrlStart = Annotated[str, StringConstraints(pattern=URL_START)]
@@ -196,6 +200,31 @@ class ExampleSpec(_Part):
     """`null` when no rule may match."""
 
 
+class StateSpec(_Part):
+    """A state of a workflow. One with no `to` is final."""
+
+    description: Phrase | None = None
+    """What the state means. An agent is shown it in its context."""
+    to: NoneOrMore[Slug] = []
+    """The states that a task may move to."""
+    back: NoneOrMore[Slug] = []
+    """The states that a task may go back to, which restores all its variables."""
+
+
+class WorkflowSpec(_Part):
+    """A state machine that a conversation's task can run under."""
+
+    id: Slug
+    """The name that an agent gives to start a task."""
+    description: Prose | None = None
+    """What the workflow is for."""
+    start: Slug
+    """The state in which a task begins."""
+    states: Annotated[dict[Slug, StateSpec], Field(min_length=1, max_length=MAX_STATES)]
+    variables: Annotated[dict[Variable, OneOrMore[Slug]], Field(max_length=MAX_LIST)] = {}
+    """For each variable, the states in which it may be written. A task has no others."""
+
+
 class Document(_Part):
     """The first rule that matches decides. A request that matches no rule is refused."""
 
@@ -207,4 +236,5 @@ class Document(_Part):
     """How many people other than its author must approve the next table."""
     guard: GuardSpec = GuardSpec()
     rules: Annotated[list[RuleSpec], Field(min_length=1, max_length=MAX_RULES)]
+    workflows: Annotated[list[WorkflowSpec], Field(max_length=MAX_WORKFLOWS)] = []
     examples: Annotated[list[ExampleSpec], Field(max_length=MAX_LIST)] = []

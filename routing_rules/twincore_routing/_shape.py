@@ -22,6 +22,7 @@ _PATTERNS = {
     _schema.CATEGORY: f"must be one of {', '.join(CATEGORIES)}",
     _schema.CATEGORY_OR_ANY: f"must be one of {', '.join(CATEGORIES)}, or `any`",
     _schema.ONE_LINE: "must be on one line",
+    _schema.VARIABLE: "must be a name of up to 64 characters, with no space, `<`, `>` or backtick",
     _schema.TOOL: "must be a tool's name, of letters, digits, `_`, `.` and `-`, with no wildcard",
     _schema.TOOL_FIELD: "must list arguments such as `to` or `customer.email`, with no wildcard",
     _schema.URL_START: "must begin like https://crm.example.com/, with the `/` and no wildcard",
@@ -46,6 +47,8 @@ _PARTS: dict[str, type[BaseModel]] = {
     "when": _schema.When,
     "join": _schema.JoinSpec,
     "decay": _schema.DecaySpec,
+    "workflows": _schema.WorkflowSpec,
+    "states": _schema.StateSpec,
     "examples": _schema.ExampleSpec,
     "request": _schema.RequestSpec,
 }
@@ -87,7 +90,9 @@ def _blanks(source: Source, location: Location) -> Iterator[tuple[Location, Prob
 def _word(error: ErrorDetails) -> str:
     names = [step for step in error["loc"] if isinstance(step, str) and step != "[key]"]
     if error["type"] == "extra_forbidden":
-        model = _PARTS[names[-2] if len(names) > 1 else ""]
+        # A state's fields lie under its own name, which may be any word.
+        is_of_state = names[0] == "workflows" and len(names) > 2
+        model = _PARTS["states" if is_of_state else names[-2] if len(names) > 1 else ""]
         fields = [field.alias or name for name, field in model.model_fields.items()]
         hint = suggestion(names[-1].lower(), fields) or f" The fields here: {', '.join(fields)}."
         return f"{named(names[-1])} is an unknown field.{hint}"
@@ -124,5 +129,7 @@ def json_schema() -> dict[str, Any]:
     schema["$defs"]["ExampleSpec"]["properties"]["rule"]["type"] = ["string", "null"]
     schema["$defs"]["GuardSpec"]["properties"]["actions"]["additionalProperties"] = False
     schema["$defs"]["RuleSpec"]["properties"]["fill_tools"]["additionalProperties"] = False
+    for field in ("states", "variables"):
+        schema["$defs"]["WorkflowSpec"]["properties"][field]["additionalProperties"] = False
     schema["$defs"]["RuleSpec"]["oneOf"] = [{"required": ["core"]}, {"required": ["refuse"]}]
     return {"$schema": _Generator.schema_dialect, **schema}

@@ -11,6 +11,7 @@ from twincore_routing._rule import OPERATIONS, Rule, breach, exposure
 from twincore_routing._schema import Document, Operation
 from twincore_routing._vocabulary import TYPES
 from twincore_routing._words import Words, is_chatter
+from twincore_routing._workflow import Workflow
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Table:
         self.rules = tuple(map(Rule.of, document.rules))
         # The types that system memory may hold in clear by some rule.
         self.kept = tuple(sorted({type for rule in self.rules for type in rule.outcome.keep}))
+        self.workflows = MappingProxyType({w.id: Workflow.of(w) for w in document.workflows})
         self.examples = tuple(document.examples)
         self._types = frozenset(self.guard.types)
         self._unmatched = self._refusal(None, "No rule of the routing table matches this request.")

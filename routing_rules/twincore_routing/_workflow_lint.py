@@ -1,0 +1,62 @@
+"""What lint checks in a table's workflows."""
+
+from collections.abc import Iterable, Iterator
+
+from twincore_routing._problems import Problem
+from twincore_routing._schema import WorkflowSpec
+from twincore_routing._shape import suggestion
+from twincore_routing._workflow import Edges, Workflow
+from twincore_routing._yaml import Location, Source
+
+
+def check(specs: list[WorkflowSpec], source: Source) -> Iterator[Problem]:
+    lines: dict[str, int] = {}
+    for n, spec in enumerate(specs):
+        part = source.parts["workflows"].parts[n]
+        line = part.line_of("id")
+        if spec.id in lines:
+            yield Problem(line, f"duplicate id: {spec.id} is already used on line {lines[spec.id]}")
+        lines.setdefault(spec.id, line)
+        # A misspelt state also cuts off those behind it, which would only be noise.
+        yield from list(_unknown_states(spec, part)) or _paths(Workflow.of(spec), part)
+
+
+def _unknown_states(spec: WorkflowSpec, source: Source) -> Iterator[Problem]:
+    lists: dict[Location, list[str]] = {("start",): [spec.start]}
+    for name, state in spec.states.items():
+        lists |= {("states", name, "to"): state.to, ("states", name, "back"): state.back}
+    lists |= {("variables", name): states for name, states in spec.variables.items()}
+    for location, names in lists.items():
+        for n, name in enumerate(names):
+            if name not in spec.states:
+                message = f"workflow {spec.id} has no state {name}.{suggestion(name, spec.states)}"
+                yield Problem(source.line_of(*location, n), message)
+
+
+def _paths(workflow: Workflow, source: Source) -> Iterator[Problem]:
+    moves, back = workflow.moves, workflow.back
+    # Going back leads only to where a task has been, so it makes no state reachable.
+    reachable = {workflow.start} | _after(moves[workflow.start], moves)
+    finals = set(filter(workflow.is_final, moves))
+    either_way = {state: moves[state] + back[state] for state in moves}
+    for state in moves:
+        line, subject = source.line_of("states", state), f"state {state} of workflow {workflow.id}"
+        if state not in reachable:
+            yield Problem(line, f"{subject} is unreachable: no moves lead there from the start")
+            continue
+        if finals and finals.isdisjoint(_after([state], either_way)):
+            yield Problem(line, f"{subject} is a trap: it leads to no final state", "warning")
+        for earlier in back[state]:
+            if state not in _after([earlier], moves):
+                message = f"{subject} cannot go back to {earlier}, which never comes before it"
+                yield Problem(source.line_of("states", state, "back"), message)
+
+
+def _after(states: Iterable[str], edges: Edges) -> set[str]:
+    """These states, and all that they lead to."""
+    seen = set(waiting := list(states))
+    while waiting:
+        fresh = set(edges[waiting.pop()]) - seen
+        seen |= fresh
+        waiting += fresh
+    return seen
