@@ -5,6 +5,7 @@ import logging
 import pytest
 from support.deployment import refused
 from support.store_files import Traces, files_with, holds_text, vectors_in
+from support.tables import ERRAND, table_with
 
 from twincore.schemas import routes
 from twincore.storage.tables.schema import ledger
@@ -45,6 +46,11 @@ def everything_of(site, user):
         memory.set_state({"note": text}, idle_seconds=10**6, **here)
         memory.offload(text, action="look it up", **here)
         site.call(routes.PUT_AGENT_CHECKPOINTS, user_id=user, items=[{"path": ["t"], "data": text}])
+    site.activate(table_with(workflows=[ERRAND]))
+    errand = {"task": "errand", "workflow": "errand", "idle_seconds": 10**6, **here}
+    memory.set_state({"note": "Quillfeather's sitter is on 415-555-0179"}, **errand)
+    memory.set_state({"note": "Zanzibar"}, to="done", **errand)
+    memory.set_state({}, back_to="open", **errand)
     masked = memory.mask("Quillfeather's vet is vet@example.com, or 415-555-0178", user_id=user)
     memory.remember(masked.text.partition(" or ")[2], bind_tokens=True, **here)
     assert "vet@" in memory.unmask(masked.text, user_id=user, purpose="test").text

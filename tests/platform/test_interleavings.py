@@ -41,6 +41,10 @@ def test_the_model_holds_under_random_preemptions(bench):
     assert_clean(bench, plans.one_for_each(SEED, names))
 
 
+def test_one_of_two_rival_moves_is_made(bench):
+    assert_clean(bench, (Interleaving(("move", "move"), seed == 0, seed) for seed in range(2)))
+
+
 @pytest.mark.parametrize("bench", ["embedded"], indirect=True)
 def test_a_seed_gives_one_schedule(bench):
     first, second, other = (

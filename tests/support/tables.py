@@ -4,6 +4,13 @@ import yaml
 
 import twincore_routing
 
+ERRAND = {
+    "id": "errand",
+    "start": "open",
+    "states": {"open": {"to": "done"}, "done": {"back": "open"}},
+    "variables": {"note": "open"},
+}
+
 
 def table_with(*rules, **settings):
     table = yaml.safe_load(twincore_routing.default_table())

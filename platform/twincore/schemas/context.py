@@ -1,7 +1,7 @@
 """Blocks, conversation state, offloaded steps, and the context that is made of them."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Required, Self
+from typing import Annotated, Literal, Required, Self
 
 from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
 
@@ -10,7 +10,6 @@ from twincore.schemas.fields import (
     MAX_TEXT_BYTES,
     Answer,
     Cursor,
-    Document,
     Limit,
     Name,
     Note,
@@ -55,32 +54,6 @@ class Block(Answer):
     limit: int
     version: int
     expires_at: datetime | None
-
-
-class StateChange(UserWrite):
-    session_id: Name
-    task: Slug = MAIN_TASK
-    variables: Document = Field(default_factory=dict)
-    idle_seconds: Seconds | None = None
-    inherit: StrictBool = False
-
-
-class StateListing(UserRead):
-    session_id: Name
-    task: Slug = MAIN_TASK
-    limit: Annotated[StrictInt, Field(ge=1, le=100)] = 1
-    cursor: Cursor | None = None
-
-
-class Snapshot(Answer):
-    """The variables after one change. All the snapshots of a task share its `id`."""
-
-    id: str
-    task: str
-    version: int
-    variables: dict[str, Any]
-    taken_at: datetime
-    inherited_from: str | None
 
 
 class NewStep(UserWrite):
@@ -149,13 +122,6 @@ class BlockOptions(UserWriteOptions, total=False):
     append: bool
     replace: str | None
     limit: int | None
-
-
-class StateOptions(UserWriteOptions, total=False):
-    session_id: Required[str]
-    task: str
-    idle_seconds: int | None
-    inherit: bool
 
 
 class StepOptions(UserWriteOptions, total=False):

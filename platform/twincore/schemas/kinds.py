@@ -94,8 +94,12 @@ class Body(Stored):
         return {}
 
     def unsealed(self, unseal: Unseal) -> dict[str, Any]:
-        """Content that is sealed instead of masked. The export has it for every version."""
+        """Content that is sealed instead of masked."""
         return {}
+
+    def versioned(self, unseal: Unseal) -> dict[str, Any]:
+        """What an export says of every version, beyond its masked content."""
+        return self.unsealed(unseal)
 
 
 class MemoryBody(Body):
@@ -155,11 +159,19 @@ class BlockBody(RecordBody):
 class StateBody(RecordBody):
     """The masked metadata holds the variables."""
 
-    alone, unexported = True, ("idle_seconds",)
+    alone, unexported = True, ("idle_seconds", "workflow", "state", "restored_from")
 
     kind: str = "state"
     task: str
     idle_seconds: int
+    # Both names are the table's, so they need no mask.
+    workflow: str | None = None
+    state: str | None = None
+    restored_from: int | None = None
+
+    def versioned(self, unseal: Unseal) -> dict[str, Any]:
+        told = {"workflow": self.workflow, "state": self.state, "restored_from": self.restored_from}
+        return {name: value for name, value in told.items() if value}
 
     @property
     def lasts_by_use(self) -> bool:

@@ -8,7 +8,7 @@ from support.deployment import Deployment
 from support.interleaving import internals, storage
 from support.interleaving.internals import routes
 from support.interleaving.model import History
-from support.tables import table_with
+from support.tables import ERRAND, table_with
 
 REVEALED = {"reveal": True, "purpose": "test"}
 _WRITE_REFUSALS = ("erased", "restricted", "contended")
@@ -76,6 +76,19 @@ def set_state(actor):
     text = actor.text("state")
     with actor.history.call("write", {f"state.{actor.name}": text}, _WRITE_REFUSALS):
         actor.site.memory.set_state({actor.name: text}, user_id=actor.user, session_id="one")
+
+
+def declare_workflow(actor):
+    if "errand" not in actor.site.service.rules.table.workflows:
+        actor.site.activate(table_with(workflows=[ERRAND]))
+
+
+def move(actor):
+    """All race for one move. A loser's text must not be stored, nor replace the winner's."""
+    text, refusals = actor.text("move"), (*_WRITE_REFUSALS, "transition_undeclared")
+    here = {"user_id": actor.user, "session_id": "one", "task": "errand", "workflow": "errand"}
+    with actor.history.call("write", {f"state.errand.{actor.name}": text}, refusals):
+        actor.site.memory.set_state({"note": text}, to="done", **here)
 
 
 def set_block(actor):
@@ -187,7 +200,8 @@ def job(name):
 def propose(actor):
     site = actor.site
     rule = f"{{id: added-{site.size()}, when: {{purpose: unused}}, refuse: Not this.}}"
-    proposal = site.call(routes.PROPOSE, table=table_with(rule), reason="a test")
+    table = table_with(rule, workflows=[ERRAND])
+    proposal = site.call(routes.PROPOSE, table=table, reason="a test")
     site.call(routes.APPROVE, site.key("reviewer", name=f"reviewer-{site.size()}"), id=proposal.id)
     return proposal.id
 
@@ -223,6 +237,7 @@ OPERATIONS = {
     "failed write": Operation(failed_write, "known"),
     "failed first write": Operation(failed_write, "new", retry=retried_write),
     "state": Operation(set_state),
+    "move": Operation(move, prepare=declare_workflow, weight=0.5),
     "block": Operation(set_block, weight=0.5),
     "mask": Operation(mask, weight=0.5),
     "bind": Operation(bind, "known", weight=0.5),

@@ -24,8 +24,6 @@ from twincore.schemas.context import (
     BlockOptions,
     Context,
     ContextOptions,
-    Snapshot,
-    StateOptions,
     Step,
     StepOptions,
     Steps,
@@ -44,6 +42,7 @@ from twincore.schemas.memories import (
     WriteOptions,
     Written,
 )
+from twincore.schemas.state import Snapshot, SnapshotOptions, StateOptions
 from twincore.schemas.subjects import Receipt
 from twincore.schemas.tokens import (
     MaskOptions,
@@ -174,10 +173,13 @@ class Twincore:
         return self._transport.call(routes.BLOCKS, options)
 
     def set_state(self, variables: dict[str, Any], **options: Unpack[StateOptions]) -> Snapshot:
-        """Set some of a conversation's variables. None removes one."""
+        """Set some of a conversation's variables. None removes one.
+
+        Under a `workflow`, `to` then moves the task on. `back_to` restores an earlier snapshot.
+        """
         return self._transport.call(routes.SET_STATE, {"variables": variables, **options})
 
-    def state(self, **options: Unpack[TaskOptions]) -> Page[Snapshot]:
+    def state(self, **options: Unpack[SnapshotOptions]) -> Page[Snapshot]:
         """The state now, and with a higher `limit` the snapshots before it."""
         return self._transport.call(routes.STATE, options)
 

@@ -8,7 +8,7 @@ from functools import partial
 from twincore.engine import tokens
 from twincore.engine.service import Service
 from twincore.engine.views import Anchor, MemoryInfo, Visibility
-from twincore.operations.context import fitting, profile, recalled, state, steps
+from twincore.operations.context import fitting, profile, recalled, snapshots, steps, workflow
 from twincore.operations.context.lines import Deferred, Line, Outline, said_by
 from twincore.operations.facts import scenes
 from twincore.operations.handlers import handles
@@ -73,7 +73,12 @@ class _Gathering:
 
     def of_task(self, visibility: Visibility, opener: Opener, session_id: str, task: str) -> None:
         self.states = records.shown(self.reading, StateBody, [session_id, task])
+        table = self.reading.service.rules.table
         self.material.lines["state"] = [
+            Line("state", [one.id], "workflow: ", workflow.in_words(table, one.body))
+            for one in self.states
+            if one.body.workflow
+        ] + [
             Line("state", [shown.id], "", f"{name} = {_plain(value)}")
             for shown in self._open(self.states)
             for name, value in shown.metadata.items()
@@ -203,7 +208,7 @@ def for_prompt(
                 if any(row.id in ids for rows in later for row in rows):
                     raise Stale
         reading.log(commit, Action.CONTEXT, shown, ids=list(cited))
-        state.keep_alive(commit, reading, gathering.states)
+        snapshots.keep_alive(commit, reading, gathering.states)
 
     service.record(work)
     return Context(

@@ -1,67 +1,122 @@
 """Conversation state: one record for each session and task, whose versions are its snapshots."""
 
-from collections.abc import Sequence
-from itertools import islice
+from dataclasses import dataclass, replace
 from typing import Any
 
-from twincore.engine import ranking
 from twincore.engine.service import Service
 from twincore.errors import Conflict
+from twincore.operations.context import inheritance, snapshots, workflow
+from twincore.operations.context.snapshots import State
 from twincore.operations.handlers import handles
-from twincore.operations.memory import edits, read, records, scope, screening
+from twincore.operations.memory import edits, records, scope, screening
 from twincore.operations.memory.pipeline import Draft
-from twincore.operations.memory.read import Reading
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
-from twincore.schemas.context import Snapshot, StateChange, StateListing
-from twincore.schemas.facts import UserRead
-from twincore.schemas.fields import Page, cut_page, parse
+from twincore.schemas.fields import parse
 from twincore.schemas.kinds import StateBody
-from twincore.schemas.memories import Memory
-from twincore.storage.caller import Caller
+from twincore.schemas.state import Snapshot, StateChange
+from twincore.storage.caller import Caller, Refusal
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
-from twincore.storage.records import Entries, Record, Stale, open_version
+from twincore.storage.records import Stale
 from twincore_guard import Content, Masked
+from twincore_routing import Table
 
 IDLE_SECONDS = 900
-_CONVERSATIONS = 3
-_SIMILAR = 0.4
 
-State = Record[StateBody]
+
+@dataclass(frozen=True)
+class _Plan:
+    """An allowed change: the variables to write, and where it leaves the task."""
+
+    variables: dict[str, Any]
+    workflow: str | None = None
+    state: str | None = None
+    restored: State | None = None
 
 
 @handles(routes.SET_STATE)
 def set_state(service: Service, caller: Caller, change: StateChange) -> Snapshot:
-    """Set variables, or with null remove them, and so add a snapshot to the task's chain.
+    """Set or remove variables, move on or go back, and so add a snapshot to the task's chain.
 
-    Raises what `pipeline.store` does, and `Conflict` if it differs in purpose or readers from the
-    state that it builds on.
+    Raises what `pipeline.store` does, `Refusal` for what the task's workflow or `if_version` rules
+    out, and `Conflict` if it differs in purpose or readers from the state that it builds on.
     """
-    owner = scope.record_writer(service, caller, change)
-    with edits.queued(service, owner.slot(StateBody.kind, [change.session_id, change.task])):
-        record = records.store(service, caller, _draft(service, caller, owner, change))
-    return _snapshot_of(record, record.shown())
+    owner, names = scope.record_writer(service, caller, change), [change.session_id, change.task]
+    with edits.queued(service, owner.slot(StateBody.kind, names)):
+        table = service.rules.table
+
+        def require_same_table(commit: Commit, _: str) -> None:
+            if commit.table != table.digest:
+                raise Stale
+
+        if previous := records.editable(service, caller, owner, StateBody, names):
+            records.reread(service, caller, change, Action.STATE, previous)
+        try:
+            plan = _plan(service, caller, table, previous, change)
+        except Conflict as conflict:
+            raise Refusal(conflict, owner, memory=previous.id if previous else None) from None
+        draft = _draft(service, caller, owner, previous, change, plan)
+        record = records.store(service, caller, replace(draft, also=require_same_table))
+    return snapshots.snapshot_of(table, record, record.shown())
 
 
-def _draft(service: Service, caller: Caller, owner: Owner, change: StateChange) -> Draft[StateBody]:
-    names = [change.session_id, change.task]
-    previous = records.editable(service, caller, owner, StateBody, names)
-    source = _inheritance(service, caller, change) if change.inherit and not previous else None
-    if previous:
-        records.reread(service, caller, change, Action.STATE, previous)
-    base = base_record.masked if (base_record := previous or source) else Masked.empty()
+def _plan(
+    service: Service, caller: Caller, table: Table, previous: State | None, change: StateChange
+) -> _Plan:
+    version = previous.body.version if previous else 0
+    if change.if_version not in (None, version):
+        raise Conflict(f"if_version: the state is at version {version}", code="version_differs")
+    position = workflow.position_before(table, previous.body if previous else None, change)
+    if change.back_to:
+        if position and isinstance(change.back_to, str):
+            position.require_way_back(change.back_to)
+        restored = _to_restore(service, caller, previous, change, change.back_to)
+        if position:
+            position.require_way_back(restored.body.state or "")
+        return _Plan({}, restored.body.workflow, restored.body.state, restored)
+    if position is None:
+        return _Plan(change.variables)
+    if change.to:
+        position.require_move(change.to)
+    variables = position.writes(previous.masked.metadata if previous else {}, change.variables)
+    return _Plan(variables, position.workflow.id, change.to or position.state)
+
+
+def _to_restore(
+    service: Service, caller: Caller, now: State | None, change: StateChange, wanted: str | int
+) -> State:
+    if not (now and (found := snapshots.earlier(service, caller, now, wanted))):
+        raise Conflict("back_to: this task has no such earlier snapshot", code="no_snapshot")
+    readers = change.readers if "readers" in change.model_fields_set else now.body.readers
+    if found.body.readers and not (readers and set(readers) <= set(found.body.readers)):
+        raise Conflict("readers: the snapshot to restore had fewer", code="readers_differ")
+    return found
+
+
+def _draft(
+    service: Service,
+    caller: Caller,
+    owner: Owner,
+    previous: State | None,
+    change: StateChange,
+    plan: _Plan,
+) -> Draft[StateBody]:
+    inherits = change.inherit and not previous
+    source = inheritance.source(service, caller, change) if inherits else None
+    base_record = plan.restored or previous or source
+    base = base_record.masked if base_record else Masked.empty()
     values = service.vaults.values_in(owner, [base])
     before = base.reveal(values).metadata
     # A caller sees masked keys, and may name a variable by one.
     spelt = dict(zip(base.metadata, before, strict=False))
-    merged = before | {spelt.get(name, name): value for name, value in change.variables.items()}
+    merged = before | {spelt.get(name, name): value for name, value in plan.variables.items()}
     fields = {"variables": {name: value for name, value in merged.items() if value is not None}}
     fields |= _inherited_limits(change, source) if source else {}
-    whole = parse(StateChange, change.model_dump(exclude_unset=True) | fields)
+    whole = parse(StateChange, change.model_dump(exclude_unset=True, exclude={"back_to"}) | fields)
 
     def still_masked(masked: Masked) -> Masked:
-        known = (base.metadata, change.variables)
+        known = (base.metadata, plan.variables)
         screening.require_still_masked(values, "variables", known, masked.metadata)
         return masked.keeping(base)
 
@@ -70,9 +125,12 @@ def _draft(service: Service, caller: Caller, owner: Owner, change: StateChange) 
         task=change.task,
         idle_seconds=change.idle_seconds
         or (previous.body.idle_seconds if previous else IDLE_SECONDS),
+        workflow=plan.workflow,
+        state=plan.state,
+        restored_from=plan.restored.body.version if plan.restored else None,
         occurred_at=service.clock().isoformat(),
         session=owner.session(change.session_id),
-        slot=owner.slot(StateBody.kind, names),
+        slot=owner.slot(StateBody.kind, [change.session_id, change.task]),
         sources=previous.body.sources if previous else [one.id for one in sources],
     )
     content = Content("", metadata=whole.variables)
@@ -90,86 +148,3 @@ def _inherited_limits(change: StateChange, source: State) -> dict[str, Any]:
     if asked and not readers:
         raise Conflict("readers: none may read the state to inherit", code="readers_differ")
     return {"purpose": records.purpose_of(change, source), "readers": readers}
-
-
-def _inheritance(service: Service, caller: Caller, change: StateChange) -> State | None:
-    """The task's state in the latest of three conversations, if this one opens on its subject."""
-    asked = UserRead(user_id=change.user_id, purpose=change.purpose)
-    reading = read.begin_user_read(service, caller, asked)
-    if (visibility := reading.user_visibility) is None:
-        return None
-    this, states = visibility.owner.session(change.session_id), records.shown(reading, StateBody)
-    with service.views.current(visibility.owner) as view:
-        opening = [info.id for info in view.conversation(visibility, this)[:1]]
-        latest = {s: max(view.infos[m].order for m in ids) for s, ids in view.turns.items() if s}
-    for state in states:
-        session = state.body.session or ""
-        latest[session] = max(latest.get(session, 0), state.row.entry)
-    others = (one for one in sorted(latest, key=latest.__getitem__, reverse=True) if one != this)
-    of_task = {state.body.session: state for state in states if state.body.task == change.task}
-    candidates = [of_task[one] for one in islice(others, _CONVERSATIONS) if one in of_task]
-    for first in reading.open(opening).values():
-        for state in candidates:
-            if _bears_on(service, first.masked, state.masked):
-                reading.record(Action.STATE, [state])
-                return state
-    return None
-
-
-def _bears_on(service: Service, message: Masked, state: Masked) -> bool:
-    encoder, now = service.index.encoder, service.clock()
-    if not state.metadata:
-        return False
-    asked, held = (ranking.ask(encoder, one, now) for one in (message, state.metadata_in_words()))
-    shared = any(len(term) > 1 for term in set(asked.terms) & set(held.terms))
-    return shared or asked.closeness(held) >= _SIMILAR
-
-
-def _snapshot_of(record: State, shown: Memory) -> Snapshot:
-    return Snapshot(
-        id=record.id,
-        task=record.body.task,
-        version=shown.version,
-        variables=shown.metadata,
-        taken_at=shown.occurred_at,
-        inherited_from=next(iter(record.body.sources), None),
-    )
-
-
-def keep_alive(commit: Commit, reading: Reading, found: Sequence[State]) -> None:
-    """State that an agent reads is not idle."""
-    for record in [] if reading.oversees else found:
-        read.note_use(commit, record)
-
-
-@handles(routes.STATE)
-def list_snapshots(service: Service, caller: Caller, listing: StateListing) -> Page[Snapshot]:
-    """A task's snapshots, newest first. The first is its state now."""
-    reading = read.begin_user_read(service, caller, listing)
-    found = records.shown(reading, StateBody, [listing.session_id, listing.task])
-    chain, cursor = [], None
-    for record in found:
-        newest = Entries.around(record.row.entry).compliance
-        entries = service.store.ledger.query(
-            service.store.chain.search,
-            memory=record.id,
-            log="semantic",
-            after=min(int(listing.cursor or newest), newest),
-            limit=listing.limit + 1,
-            newest_first=True,
-        )
-        if any(entry.sealed is None for entry in entries):
-            raise Stale
-        page, cursor = cut_page(entries, listing.limit, lambda entry: entry.header.index)
-        for body, masked in (open_version(entry, record.owner.seal_key) for entry in page):
-            # Opening a state to more readers does not open its past to them.
-            if isinstance(body, StateBody) and caller.is_among(body.readers):
-                chain.append(Record(record.row, record.owner, body, masked))
-    items = list(map(_snapshot_of, chain, reading.shown(chain)))
-
-    def work(commit: Commit) -> None:
-        reading.log(commit, Action.STATE, found)
-        keep_alive(commit, reading, found)
-
-    service.record(work)
-    return Page[Snapshot](items=items, next=cursor)

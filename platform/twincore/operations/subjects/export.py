@@ -100,7 +100,7 @@ def _memory(
     return shown, {
         **vars(shown),
         **now.body.exported(),
-        **now.body.unsealed(owner.open),
+        **now.body.versioned(owner.open),
         "occurred_at": now.body.occurred_at,
         "created_at": now.body.created_at,
         "intent": now.body.intent,
@@ -112,7 +112,7 @@ def _memory(
         "retention_days": compliance.retention_days,
         "special_categories": compliance.special_categories,
         "earlier_versions": [
-            one.shown(values).model_dump(include=_VERSIONED) | one.body.unsealed(owner.open)
+            one.shown(values).model_dump(include=_VERSIONED) | one.body.versioned(owner.open)
             for one in earlier
         ],
     }
