@@ -9,7 +9,7 @@ from importlib import resources
 
 import jinja2
 
-from twincore.interfaces.console import labels
+from twincore.interfaces.console import diagrams, labels
 from twincore.schemas.actions import Action, Does
 from twincore_guard import tokens
 
@@ -65,6 +65,7 @@ def templates(language: str) -> jinja2.Environment:
     environment.filters.update(
         say=say,
         label=label,
+        diagram=diagrams.of,
         day=lambda time: _moment(time, "%Y-%m-%d"),
         minute=lambda time: _moment(time, "%Y-%m-%d %H:%M"),
         clock=lambda time: _moment(time, "%H:%M:%S"),

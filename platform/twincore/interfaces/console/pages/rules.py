@@ -77,7 +77,10 @@ def review(ctx: PageContext) -> Response:
     before, after = ({r.id: r.spec for r in _parsed(one.table).rules} for one in (base, proposal))
     pairs = ((before.get(id), after.get(id)) for id in {**after, **before})
     edits = [(old, new) for old, new in pairs if old != new]
-    return ctx.render("proposal", proposal=proposal, base=base, lines=lines[2:], edits=edits)
+    were, proposed = (_parsed(one.table).workflows for one in (base, proposal))
+    workflows = [one for id, one in proposed.items() if one != were.get(id)]
+    changes = {"lines": lines[2:], "edits": edits, "workflows": workflows}
+    return ctx.render("proposal", proposal=proposal, base=base, **changes)
 
 
 _VERDICTS = {
