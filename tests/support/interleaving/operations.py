@@ -79,7 +79,7 @@ def set_state(actor):
 
 
 def declare_workflow(actor):
-    if "errand" not in actor.site.service.rules.table.workflows:
+    if "errand" not in actor.site.call(routes.RULES).table:
         actor.site.activate(table_with(workflows=[ERRAND]))
 
 
