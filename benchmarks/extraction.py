@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--only", default="*.json")
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
-    guard = Guard(twincore_encoders.load())
+    guard = Guard(twincore_encoders.load(twincore_encoders.GUARD_MODEL))
     counts: Counter[str] = Counter()
     guarding = extracting = 0.0
     for path in sorted(options.folder.glob(options.only)):

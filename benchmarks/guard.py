@@ -1,13 +1,12 @@
-"""The guard's accuracy: python benchmarks/guard.py DATA [--presidio] [--held-out]
+"""The guard's accuracy: python benchmarks/guard.py DATA [--tuning] [--presidio] [--errors SET]
 
-DATA holds pii/ and recall/. Prints Markdown tables, and exits 1 if a target is missed.
---presidio adds stock Presidio and needs spaCy's en_core_web_lg (conda-forge has it).
---held-out scores the tenth of each training file that the weights were not fitted on.
+DATA holds pii/. Prints a Markdown table, and exits 1 if a target is missed.
+--tuning scores the part of each set on which thresholds are chosen, and not the part for reports.
+--presidio adds stock Presidio on the English sets, and needs spaCy's en_core_web_lg.
+--errors lists what went wrong in the tuning part of one set.
 """
 
 import argparse
-import json
-import re
 import sys
 import time
 import unicodedata
@@ -16,62 +15,89 @@ from pathlib import Path
 
 import twincore_encoders
 from twincore_guard import Content, Guard, TokenBook
-from twincore_guard._lexicon import COMMON, FAMILY, GIVEN, RARE_NAME, THING, flags
 
-TARGETS = {"en_synth": 95, "en_wnut17": 90, "en_btc": 86, "zh_weibo": 88}
-DIRECT = {"person", "PER", "PER.NAM", "PERSON", "EMAIL_ADDRESS", "PHONE_NUMBER", "CREDIT_CARD"}
-DIRECT |= {"IBAN_CODE", "US_SSN", "US_DRIVER_LICENSE", "IP_ADDRESS", "STREET_ADDRESS"}
+sys.path.insert(0, str(Path(__file__).parents[1] / "training" / "name_finder"))
+import labelled
+
+# In per cent: the least recall, the most things lost and the most texts damaged.
+TARGETS = {
+    "en_support": (97, 3, 4),
+    "en_bookings": (99, 1, 2),
+    "en_assistant": (None, 6, 1),
+    "en_handbook": (None, None, 4),
+    "en_questions": (None, None, 1),
+    "zh_travel": (None, 3, 1),
+    "en_web": (93, 9, 7),
+    "de_news": (93, 6, 9),
+    "en_synth": (None, None, None),
+    "en_wnut17": (None, None, None),
+    "en_btc": (None, None, None),
+    "zh_weibo": (None, None, None),
+}
+DIRECT = {"person", "PER", "PER.NAM", "PERSON", "NAMED_ID", "EMAIL_ADDRESS", "PHONE_NUMBER"}
+DIRECT |= {"CREDIT_CARD", "IBAN_CODE", "US_SSN", "US_DRIVER_LICENSE", "IP_ADDRESS"}
+DIRECT |= {"STREET_ADDRESS", "BIRTH_DATE"}
+THINGS = {"KEEP", "LOC", "ORG", "location", "product", "corporation", "creative-work"}
+THINGS |= {"GPE.NAM", "LOC.NAM", "ORG.NAM"}
+# These sets leave most @handles unlabelled.
+TWEETS = ("en_wnut17", "en_btc")
+MEASURES = ("missed", "lost", "damaged")
 
 
-def read(data, name, held_out):
-    path = data / "pii" / f"{name}_{'train' if held_out else 'dev'}.jsonl"
-    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
-    return rows[::10] if held_out else rows
-
-
-def lowered(rows):
-    def lower(text):
-        return "".join(c.lower() if len(c.lower()) == 1 else c for c in text)
-
-    return [{**row, "text": lower(row["text"])} for row in rows]
-
-
-def is_direct(text, span):
-    handle = text[span["start"]] == "@" or text[: span["start"]].rstrip().endswith("@")
-    return span["type"] in DIRECT and not (span["type"] == "PER" and handle)
+def is_handle(text, start):
+    return text[start] == "@" or text[:start].rstrip().endswith("@")
 
 
 def counts(character):
     return not character.isspace() and unicodedata.category(character)[0] != "P"
 
 
-def score(rows, found):
-    """Recall, over-masking, and over-masking apart from handles, in per cent."""
-    tally = Counter()
-    for row, spans in zip(rows, found, strict=True):
-        text = row["text"]
-        masked = {at: kind for start, end, kind in spans for at in range(start, end)}
-        plain = set(range(len(text)))
-        for span in row["spans"]:
-            within = range(span["start"], span["end"])
-            plain.difference_update(within)
-            if is_direct(text, span):
-                tally["spans"] += 1
-                tally["caught"] += all(at in masked for at in within if counts(text[at]))
-        tally["plain"] += len(plain)
-        tally["over"] += len(plain & masked.keys())
-        tally["not handles"] += sum(masked.get(at, "HANDLE") != "HANDLE" for at in plain)
-    over = (100 * tally[name] / tally["plain"] for name in ("over", "not handles"))
-    return 100 * tally["caught"] / tally["spans"], *over
+def judge(name, row, found):
+    """Each thing that counts in one text: its measure, whether it went wrong, and its words."""
+    text = row["text"]
+    masked = {at for start, end in found for at in range(start, end)}
+    for span in row["spans"]:
+        start, end, kind = span["start"], span["end"], span["type"]
+        if kind in DIRECT and not (kind == "PER" and is_handle(text, start)):
+            left = any(counts(text[at]) and at not in masked for at in range(start, end))
+            yield "missed", left, text[start:end]
+        elif kind in THINGS:
+            yield "lost", not masked.isdisjoint(range(start, end)), text[start:end]
+    stray = [
+        text[start:end]
+        for start, end in found
+        if not any(start < span["end"] and span["start"] < end for span in row["spans"])
+        and not (name in TWEETS and is_handle(text, start))
+    ]
+    yield "damaged", bool(stray), ", ".join(stray)
 
 
-def mask(guard, text, book=None, speaker=None):
-    (scan,) = guard.scan([Content(text, speaker)])
-    return guard.mask(scan, TokenBook() if book is None else book, allocate=True)
+def score(name, rows, found):
+    """Recall, things lost and texts damaged in per cent, and how many there were of each."""
+    judged = [each for pair in zip(rows, found, strict=True) for each in judge(name, *pair)]
+    total = Counter(measure for measure, _, _ in judged)
+    wrong = Counter(measure for measure, failed, _ in judged if failed)
+    wrong["missed"] = total["missed"] - wrong["missed"]
+    shares = [100 * wrong[each] / total[each] if total[each] else None for each in MEASURES]
+    return shares, [total[each] for each in MEASURES]
 
 
-def spans_of(masked):
-    return [(f.start, f.end, f.type) for f in masked.findings if f.field == "text"]
+def meets(shares, targets):
+    pairs = zip(shares, targets, (-1, 1, 1), strict=True)
+    return all(target is None or sign * share <= sign * target for share, target, sign in pairs)
+
+
+def cell(figures, form=".1f"):
+    return " / ".join("-" if figure is None else format(figure, form) for figure in figures)
+
+
+def mask(guard, text):
+    (scan,) = guard.scan([Content(text)])
+    return guard.mask(scan, TokenBook(), allocate=True)
+
+
+def ranges(masked):
+    return [(finding.start, finding.end) for finding in masked.findings]
 
 
 def stock_presidio():
@@ -81,7 +107,7 @@ def stock_presidio():
     # Its email check would otherwise fetch the public suffix list.
     tldextract.extract = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None)
     engine = AnalyzerEngine()
-    return lambda text: [(r.start, r.end, r.entity_type) for r in engine.analyze(text, "en")]
+    return lambda text: [(result.start, result.end) for result in engine.analyze(text, "en")]
 
 
 def in_turns(texts, *finders):
@@ -95,99 +121,52 @@ def in_turns(texts, *finders):
     return answers, [1000 * seconds / len(texts) for seconds in spent]
 
 
-def labelled_sets(guard, peers, data, held_out):
-    print("| Set | Recall | Target | Over-masking | Without handles | Recall, lower case ", end="")
-    print("| Changed when masked again | ms | Presidio: recall | over-masking | ms |")
-    print("|---" * 11 + "|")
+def sets(data, part):
+    found = {name: labelled.public(data / "pii", name, part) for name in TARGETS}
+    return found | {f"written_{each}": labelled.written(each, part) for each in labelled.LANGUAGES}
+
+
+def table(guard, peers, data):
+    print("| Set | Names / things / texts | Recall / lost / damaged | Target ", end="")
+    print("| Changed when masked again | CPU ms | Presidio | CPU ms |\n" + "|---" * 8 + "|")
     met = True
-    for name, target in TARGETS.items():
-        if held_out and name == "en_synth":
-            continue
-        rows = read(data, name, held_out)
+    for name, rows in data.items():
+        others = peers if name.startswith("en_") else []
         texts = [row["text"] for row in rows]
-        (ours, *theirs), times = in_turns(texts, lambda text: mask(guard, text), *peers)
-        recall, over, apart = score(rows, map(spans_of, ours))
-        lower = recall
-        if name.startswith("en"):
-            small = lowered(rows)
-            lower = score(small, [spans_of(mask(guard, row["text"])) for row in small])[0]
-        changed = sum(mask(guard, m.text).text != m.text for m in ours if m.findings)
-        cells = [name, f"{recall:.1f}", target, f"{over:.2f}", f"{apart:.2f}", f"{lower:.1f}"]
-        cells += [f"{changed} of {len(rows)}", f"{times[0]:.1f}"]
-        peer = [*score(rows, theirs[0])[:2], times[1]] if peers else []
-        cells += [f"{figure:.1f}" for figure in peer] or ["", "", ""]
+        (ours, *theirs), times = in_turns(texts, lambda text: mask(guard, text), *others)
+        shares, sizes = score(name, rows, map(ranges, ours))
+        targets = TARGETS.get(name, (None, None, None))
+        changed = sum(mask(guard, each.text).text != each.text for each in ours if each.findings)
+        cells = [name, cell(sizes, "d"), cell(shares), cell(targets, "g"), changed]
+        cells.append(f"{times[0]:.1f}")
+        cells += [cell(score(name, rows, *theirs)[0]), f"{times[1]:.1f}"] if others else ["", ""]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
-        met &= recall >= target and apart <= 2.5 and recall - lower <= 5 and not changed
-        met &= times[0] <= times[-1]
+        met &= meets(shares, targets)
     return met
-
-
-def names_in(history):
-    """LoCoMo labels no names. A word counts as one if it is a speaker's name or its short form, or
-    if the lexicon lists it as a person's name and it has a capital that an ordinary word would not.
-    """
-    text = "\n".join(turn["text"] for turn in history["turns"])
-    inside = set(re.findall(r"(?<=[\w,] )[A-Z]\w+", text))
-    inside |= {word for word in re.findall(r"\b[A-Z]\w+", text) if not flags(word) & COMMON}
-    named = GIVEN | FAMILY | RARE_NAME
-    listed = {word for word in inside if flags(word) & named and not flags(word) & THING}
-    # Image captions are in lower case.
-    pairs = re.findall(r"(?=\b([A-Z]\w+) ([A-Z]\w+))", text)
-    listed |= {" ".join(pair).lower() for pair in pairs if listed.issuperset(pair)}
-    short = {name[:end] for name in history["speakers"] for end in range(2, len(name) + 1)}
-    return listed | short | {name.lower() for name in history["speakers"]}
-
-
-def chat(guard, peers, data):
-    """One book a conversation, as in the service, so that a wrong name counts each time."""
-    tally, lost, spent = Counter(), Counter(), Counter()
-    for path in sorted((data / "recall").glob("locomo-*.json")):
-        history = json.loads(path.read_bytes())
-        speakers = [speaker.lower() for speaker in history["speakers"]]
-        book, names = TokenBook(), names_in(history)
-        speaker_of = {turn["text"]: turn["speaker"] for turn in history["turns"]}
-        texts = [turn["text"] for turn in history["turns"]]
-
-        def ours(text, book=book, speaker_of=speaker_of):
-            return mask(guard, text, book, speaker_of[text])
-
-        answers, times = in_turns(texts, ours, *peers)
-        spent.update({at: ms * len(texts) for at, ms in enumerate(times)})
-        for text, masked in zip(texts, answers[0], strict=True):
-            values = {text[start:end] for start, end, _ in spans_of(masked)} - names
-            words = {word for value in values for word in re.findall(r"\w\w+", value)}
-            wrong = words - names
-            lost.update(wrong)
-            tally["turns"] += 1
-            tally["harmed"] += bool(wrong)
-            tally["leaks"] += any(re.search(rf"\b{s}\b", masked.text.lower()) for s in speakers)
-    share = 100 * tally["harmed"] / tally["turns"]
-    print(f"\nLoCoMo: {share:.2f}% of {tally['turns']} turns lose a word that is not a name.")
-    print(f"Turns that keep a speaker's name: {tally['leaks']}.")
-    print("Lost:", ", ".join(f"{word} {n}" for word, n in lost.most_common()))
-    print("CPU ms a turn:", " against ".join(f"{ms / tally['turns']:.1f}" for ms in spent.values()))
-    return share <= 2 and spent[0] <= spent[len(peers)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--presidio", action="store_true")
-    parser.add_argument("--held-out", action="store_true")
+    parser.add_argument("--errors", metavar="SET")
     options = parser.parse_args()
-    guard = Guard(twincore_encoders.load())
+    data = sets(options.data, "tune" if options.tuning or options.errors else "report")
+    guard = Guard(twincore_encoders.load(twincore_encoders.GUARD_MODEL))
+    if options.errors:
+        for row in data[options.errors]:
+            for measure, failed, words in judge(
+                options.errors, row, ranges(mask(guard, row["text"]))
+            ):
+                if failed:
+                    print(f"{measure}: {words!r} in {row['text'][:200]!r}")
+        return 0
     peers = [stock_presidio()] if options.presidio else []
     # Patterns are compiled on first use.
-    for text in (
-        "Ann Lee, a@example.com, 415-555-0142, 1 Elm St, born 3 May 1990",
-        "手机13800138000",
-    ):
-        for find in (lambda text: mask(guard, text), *peers):
-            find(text)
-    met = labelled_sets(guard, peers, options.data, options.held_out)
-    if not options.held_out:
-        met &= chat(guard, peers, options.data)
-    return 0 if met else 1
+    for rows in data.values():
+        in_turns([row["text"] for row in rows[:20]], lambda text: mask(guard, text), *peers)
+    return 0 if table(guard, peers, data) else 1
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def per_kb(guard, text, *, memory):
 
 def seconds(content):
     """With a new guard, which remembers no string."""
-    guard = Guard(twincore_encoders.load())
+    guard = Guard(twincore_encoders.load(twincore_encoders.GUARD_MODEL))
     started = time.process_time()
     guard.mask(guard.scan([content])[0], TokenBook(), allocate=True)
     return time.process_time() - started
@@ -104,7 +104,7 @@ def main():
     options = parser.parse_args()
     if options.no_model:
         NameModel.read = lambda self, text: []
-    guard = Guard(twincore_encoders.load())
+    guard = Guard(twincore_encoders.load(twincore_encoders.GUARD_MODEL))
     print("| Text | ms a kB: small | large | kB a kB: small | large |\n" + "|---" * 5 + "|")
     linear = True
     for name in (name for name in options.texts if name not in METADATA):

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
+from twincore_guard._features import opens_sentence
 from twincore_guard._identity import identity, name_parts
-from twincore_guard._known import Known
+from twincore_guard._known import Known, Letters
+from twincore_guard._lexicon import COMMON, flags, is_han
 
 # Types are in capitals, so this counter cannot be taken for one.
 _IDS = "id"
@@ -76,6 +78,16 @@ class TokenBook:
             numbers += self._by_part.get(key, [])[-_MOST_NAMESAKES:]
         return [number for number in dict.fromkeys(numbers) if number]
 
+    def _once_names(self, text: str) -> list[int]:
+        """The numbers of words in a masked query that older memories hold as a person's token."""
+        numbers = []
+        for span in self._known.find(Letters(text), bytearray(len(text)), range(len(text))):
+            word = text[span.start : span.end]
+            stressed = word.istitle() and not opens_sentence(text, span.start)
+            if span.type == "PERSON" and (stressed or not flags(word) & COMMON or is_han(word[0])):
+                numbers += self._look_up(span.type, word, namesakes=True)
+        return list(dict.fromkeys(numbers))
+
     def _number(self, kind: str, key: str) -> int | None:
         number = self._numbers.get((kind, key))
         if number or kind != "PERSON":
@@ -89,7 +101,9 @@ class TokenBook:
 
     def _index(self, value: VaultValue, key: str) -> None:
         kind, number = value.type, value.number
-        self._values[value.id] = self._spellings[kind, value.value] = value
+        self._values[value.id] = value
+        # After a merge two people can share a spelling, and the earlier one keeps it.
+        self._spellings.setdefault((kind, value.value), value)
         self._counters[_IDS] = max(self._counters.get(_IDS, 0), value.id)
         self._counters[kind] = max(self._counters.get(kind, 0), number)
         self._known.add(kind, key, value.value)

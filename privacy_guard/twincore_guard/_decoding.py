@@ -8,6 +8,7 @@ from twincore_guard._fields import is_keyword, is_lone_chinese_word, is_plain_va
 from twincore_guard._lexicon import (
     COMMON,
     FAMILY,
+    FOREIGN,
     FREQUENT,
     GIVEN,
     PARTICLES,
@@ -18,6 +19,7 @@ from twincore_guard._lexicon import (
     THING,
     TITLES,
     flags,
+    is_brand,
     is_han,
     units,
 )
@@ -30,23 +32,33 @@ from twincore_guard._view import HIDDEN
 # its case: a capital inside a sentence, a capital that says nothing, small letters in a sentence
 # that has no capital, and small letters in one that does.
 THRESHOLDS = {
-    "name": (0.008, 0.01, 0.012, 0.02),
-    "unknown": (0.012, 0.025, 0.015, 0.15),
-    "both": (0.01, 0.05, 0.03, 0.3),
-    "word": (0.05, 0.7, 0.2, 0.8),
-    "place": (0.1, 0.1, 0.1, 0.4),
+    "name": (0.06, 0.1, 0.03, 0.03),
+    "unknown": (0.07, 0.12, 0.04, 0.12),
+    "both": (0.05, 0.08, 0.08, 0.3),
+    "word": (0.12, 0.4, 0.2, 0.5),
+    "foreign": (0.3, 0.5, 0.4, 0.7),
+    "place": (0.3, 0.3, 0.3, 0.5),
 }
 _LEAST = min(map(min, THRESHOLDS.values()))
-CHINESE = 0.13
-# For a product, an initial, or a character of an everyday Chinese word.
+# For a Chinese character: a surname, one of an everyday word, any other, and one next to a name.
+SURNAME = 0.15
+ORDINARY_CHINESE = 0.7
+CHINESE = 0.45
+CHINESE_NEIGHBOUR = 0.04
+# For a product or an initial.
 ORDINARY = 0.4
 TECHNICAL = 0.7
-# For a Chinese particle or pronoun next to a name.
+# For a brand: many people are called Alexa, and few Hugo Boss.
+BRAND = 0.93
+BRAND_IN_FULL = 0.995
+# Next to a name: for a Chinese particle or pronoun, or a word that lacks the name's capital.
 GRAMMAR = 0.6
 # For a word next to a name.
-NEIGHBOUR = 0.02
+NEIGHBOUR = 0.03
 # Below this, a word is not taken for a name even if the user knows someone of that name.
 HINT = 0.1
+# The same for a word that no dictionary has.
+FAINT_HINT = 0.004
 ADDRESS = 0.5
 ADDRESS_EDGE = 0.2
 # The model is asked again about masked text. A higher bar there lets the answer settle.
@@ -61,9 +73,16 @@ _AFTER_A_CAPITAL = re.compile(r"[A-Z][^A-Z.!?\n]*+\Z")
 _ENDS_A_LABEL = re.compile(r'":|-ID\b')
 _FLAG = re.compile(r" --?[a-z]")
 _ARTICLE = re.compile(r"\b[Aa]n? \Z")
+_NEXT_IN_A_LIST = re.compile(r"[、,] ?([^、,.。\n]{2,30})")
+_CITED = re.compile(r"\. ?\d")
 _COUNT = re.compile(r"\d ")
 _VOWEL = re.compile("[^b-df-hj-np-tv-xz]")
 _CLITIC = re.compile(r"(?<=\w')(?:s|d|ll|m|re|ve|t)\b", re.IGNORECASE)
+# Spelt just so, these are no names, though He, Mac and Sim are.
+_NO_NAMES = frozenset(
+    {"he", "she", "him", "her", "his", "me", "my", "we", "you", "they"}
+    | {"MAC", "PIN", "SIM", "TAN", "VIN", "IBAN"}
+)
 _KEYWORDS = frozenset({"const", "var", "def", "elif", "func", "async", "sudo", "iban"})
 # Only what never takes a person: a gift is also "from Charlotte", and a ticket "moved to" her.
 _BEFORE_A_PLACE = re.compile(
@@ -74,7 +93,8 @@ _BEFORE_A_PLACE = re.compile(
 )
 _NAME_GOES_ON = re.compile(r"'|[ -](?!I\b)[A-Z]| \w+'s")
 _MEASURE = re.compile(
-    r"(?<=[$€£¥])\d|\d+(?:[.,]\d+)? ?(?:[€元%]|(?:euros?|dollars?|pounds|yuan|eur|usd|gbp|chf"
+    r"(?<=[$€£¥])\d|\d+\.\d|(?<=\d\.)\d"
+    r"|\d+(?:[.,]\d+)? ?(?:[€元%]|(?:euros?|dollars?|pounds|yuan|eur|usd|gbp|chf"
     r"|nights?|days?|hours?|minutes?|guests?|people|stars?)\b)",
     re.IGNORECASE,
 )
@@ -93,6 +113,21 @@ def is_ruled_out(text: str, start: int, end: int) -> bool:
         return False
     words = (Guess(start + w.start(), start + w.end(), 1.0, 1.0) for w in units(text[start:end]))
     return all(_threshold(text, word) > 1 for word in words)
+
+
+def hinted(text: str, guesses: list[Guess]) -> Iterator[Guess]:
+    """The words that would be names if the user knew someone of that name."""
+    for guess in paced(guesses):
+        if guess.name >= FAINT_HINT:
+            word = text[guess.start : guess.end]
+            if is_han(word[0]):
+                least = HINT if _is_ordinary_chinese(text, guess.start) else FAINT_HINT
+            elif flags(word) & (COMMON | THING | PLACE):
+                least = HINT / 4 if word.istitle() else HINT
+            else:
+                least = FAINT_HINT
+            if guess.name >= least:
+                yield guess
 
 
 def leaves_doubt(guesses: list[Guess], found: list[Span]) -> bool:
@@ -122,9 +157,38 @@ def _names(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
         done = last + 1
         while last > first and _is_filler(text, guesses[last]):
             last -= 1
+        first, last = _without_chinese_words(text, guesses, first, last)
         start, end = guesses[first].start, guesses[last].end
-        if end - start > 1 or guess.name >= 0.5:
+        if (end - start > 1 or guess.name >= 0.5) and not _is_brand(text, guesses, first, last):
             yield Span(start, end, "PERSON", _SCORE)
+
+
+def _without_chinese_words(
+    text: str, guesses: list[Guess], first: int, last: int
+) -> tuple[int, int]:
+    """With no spaces to stop it, a name runs on into the everyday word after it."""
+    start = guesses[first].start
+    if not (is_han(text[start]) and flags(text[start]) & FAMILY and 3 <= last - first <= 5):
+        return first, last
+    for end in (first + 3, first + 2):
+        pair = text[guesses[end].start : guesses[end].start + 2]
+        weakest = min(guess.name for guess in guesses[end : last + 1])
+        if flags(pair) == COMMON and weakest < 0.5:
+            return first, end - 1
+    return first, last
+
+
+def _is_brand(text: str, guesses: list[Guess], first: int, last: int) -> bool:
+    """Whether the words lie in a brand's name, with little around them to say it is a person's."""
+    for left in guesses[max(first - 2, 0) : first + 1]:
+        for right in guesses[last : last + 3]:
+            phrase = text[left.start : right.end]
+            if len(phrase) < len(text) - 1 and is_brand(phrase):
+                following = _NEXT_IN_A_LIST.match(text, right.end)
+                in_a_list = bool(following and is_brand(following[1]))
+                least = BRAND_IN_FULL if " " in phrase else BRAND
+                return in_a_list or max(each.name for each in guesses[first : last + 1]) < least
+    return False
 
 
 def _threshold(text: str, guess: Guess) -> float:
@@ -132,8 +196,15 @@ def _threshold(text: str, guess: Guess) -> float:
     if is_han(word[0]):
         if is_lone_chinese_word(text, guess.start):
             return 2.0
-        return ORDINARY if _is_ordinary_chinese(text, guess.start) else CHINESE
-    if word.lower() in TITLES or word.isdigit() or _CLITIC.match(text, guess.start):
+        if _is_ordinary_chinese(text, guess.start):
+            return ORDINARY_CHINESE
+        return SURNAME if flags(word) & FAMILY else CHINESE
+    if (
+        word in _NO_NAMES
+        or word.lower() in TITLES
+        or word.isdigit()
+        or _CLITIC.match(text, guess.start)
+    ):
         return 2.0
     if in_code(text, guess.start, guess.end):
         return 0.9
@@ -149,6 +220,8 @@ def _threshold(text: str, guess: Guess) -> float:
     is_unit = word.islower() and _COUNT.fullmatch(text, max(guess.start - 2, 0), guess.start)
     if is_unit and known & (COMMON | RARE_WORD) and not known & FREQUENT:
         return 2.0
+    if _is_abbreviation(text, guess, known) or word in PARTICLES:
+        return TECHNICAL
     if not known & FREQUENT and _is_technical(text, guess, known):
         return TECHNICAL
     return THRESHOLDS[_kind(known)][_case(text, guess.start, word)]
@@ -165,6 +238,16 @@ def _is_a_thing_here(text: str, guess: Guess, known: int) -> bool:
 def _is_used_as_place(text: str, guess: Guess) -> bool:
     cue = _BEFORE_A_PLACE.search(text, max(guess.start - 20, 0), guess.start)
     return bool(cue) and not _NAME_GOES_ON.match(text, guess.end)
+
+
+def _is_abbreviation(text: str, guess: Guess, known: int) -> bool:
+    """As in "Art. 5" and "MAC address", though Art and Mac are also names."""
+    word = text[guess.start : guess.end]
+    if len(word) > 3:
+        return False
+    if word.isupper():
+        return not text[max(guess.start - 8, 0) : guess.end + 8].isupper()
+    return bool(known & COMMON and _CITED.match(text, guess.end))
 
 
 def _is_technical(text: str, guess: Guess, known: int) -> bool:
@@ -185,7 +268,9 @@ def _kind(known: int) -> str:
     if known & PLACE:
         return "place"
     if known & COMMON:
-        return "both" if known & (GIVEN | FREQUENT) else "word"
+        return "both" if known & FREQUENT else "word"
+    if known & FOREIGN and not known & (GIVEN | FREQUENT):
+        return "foreign"
     if known & (GIVEN | FAMILY | PROPER | RARE_NAME):
         return "name"
     return "both" if known & RARE_WORD else "unknown"
@@ -198,9 +283,10 @@ def _case(text: str, start: int, word: str) -> int:
 
 
 def _is_ordinary_chinese(text: str, at: int) -> bool:
-    """Whether a character is grammar, or half of an everyday word."""
+    """Whether a character is grammar, or half of an everyday word or of a place."""
     pairs = text[max(at - 1, 0) : at + 1], text[at : at + 2]
-    return text[at] in _GRAMMAR or any(len(pair) == 2 and flags(pair) == COMMON for pair in pairs)
+    known = (flags(pair) for pair in pairs if len(pair) == 2)
+    return text[at] in _GRAMMAR or any(each and not each & PROPER for each in known)
 
 
 def _extends(text: str, guesses: list[Guess], at: int, step: int) -> bool:
@@ -212,7 +298,7 @@ def _extends(text: str, guesses: list[Guess], at: int, step: int) -> bool:
     gap, word = text[left.end : right.start], text[outer.start : outer.end]
     if is_han(word[0]) or is_han(text[inner.start]):
         same_script = is_han(word[0]) == is_han(text[inner.start])
-        least = GRAMMAR if word in _GRAMMAR else CHINESE / 2
+        least = GRAMMAR if word in _GRAMMAR else CHINESE_NEIGHBOUR
         return same_script and gap in ("", "·") and outer.name >= least
     after_initial = left.end - left.start == 1 and gap in (".", ". ", " . ")
     if gap not in (" ", "-", "'") and not after_initial:
@@ -220,7 +306,9 @@ def _extends(text: str, guesses: list[Guess], at: int, step: int) -> bool:
     threshold = _threshold(text, outer)
     if threshold > 1:
         return False
-    if outer.name >= threshold:
+    if word.islower() and word not in PARTICLES and text[inner.start].isupper():
+        return outer.name >= max(threshold, GRAMMAR)
+    if outer.name >= threshold or (word.isupper() and outer.name >= ORDINARY):
         return True
     if word.lower() in PARTICLES and word.islower():
         beyond = guesses[at + 2 * step : at + 2 * step + 1] if at + 2 * step >= 0 else []

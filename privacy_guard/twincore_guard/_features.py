@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from twincore_guard._lexicon import FAMILY, FLAGS, FREQUENT, GIVEN, entries, flags, is_han, units
 from twincore_guard._pacing import paced
 
-LAYERS = (0, 3, 6)
+LAYERS = (0, 2, 4, 6)
+# The pieces that the model reads at once.
+WINDOW = 254
 NONE, NAME_START, NAME_REST, OTHER_ENTITY, ADDRESS = CLASSES = range(5)
 
 # The lowest bits are the lexicon's flags.

@@ -19,6 +19,7 @@ _IDENTIFIER = re.compile(r"[a-z][A-Za-z\d_.-]{0,40}")
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _ALSO_KEYS = frozenset(
     {"max", "min", "val", "mark", "bill", "lon", "lang", "art", "grant", "ray", "tag"}
+    | {"price", "page", "day", "long", "lane", "rich", "young", "king"}
 )
 _KEY_BEFORE = re.compile(r'([\w -]{1,48})"?: ?"\Z')
 _ABOUT_A_PERSON = re.compile(

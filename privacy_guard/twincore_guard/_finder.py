@@ -1,13 +1,22 @@
 """Find what is personal in one string."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from twincore_encoders import pause
 from twincore_guard._breaks import wrapped_numbers
-from twincore_guard._decoding import AMONG_TOKENS, HINT, NUMBER, decode, is_ruled_out, leaves_doubt
+from twincore_guard._decoding import (
+    AMONG_TOKENS,
+    NUMBER,
+    decode,
+    hinted,
+    is_ruled_out,
+    leaves_doubt,
+)
 from twincore_guard._fields import is_plain_key
 from twincore_guard._labelled import labelled, lead_in, without_things
+from twincore_guard._lexicon import simplified
 from twincore_guard._names import NameModel
 from twincore_guard._pacing import paced
 from twincore_guard._rules import is_secret_field
@@ -24,6 +33,7 @@ _LONGEST_REREAD = 4000
 # The model learned the mask as standing for these. Any other type it reads as a number.
 _NAMING = ("PERSON", "HANDLE", "STREET_ADDRESS")
 _DIGIT = re.compile(r"\d")
+_ADDRESSEE = re.compile(r"\D{8,}[,\n] ?")
 _LETTER = re.compile(r"[^\W\d_]")
 # UUIDs, hashes and random strings, in which the model would see names and house numbers.
 _MACHINE_ID = re.compile(
@@ -118,15 +128,15 @@ class Finder:
             letter = _LETTER.search(view.text[::-1])
             if not letter or view.source_range(0, len(view.text) - letter.start())[1] <= lead:
                 break
-            guesses = self._model.read(view.text)
+            seen = simplified(view.text)
+            guesses = self._model.read(seen)
             if not again:
-                hints.update(
-                    view.source_range(g.start, g.end)[0] for g in paced(guesses) if g.name >= HINT
-                )
-            found = decode(view.text, guesses, AMONG_TOKENS if tokens or again else 0)
+                hints.update(view.source_range(g.start, g.end)[0] for g in hinted(seen, guesses))
+            found = decode(seen, guesses, AMONG_TOKENS if tokens or again else 0)
             if not found:
                 break
-            spans = self._merge(text, tokens, spans + _in_source(view, found))
+            more = _without_addressees(text, _in_source(view, found), spans)
+            spans = self._merge(text, tokens, spans + more)
             spans = self._settle(text, tokens, spans)
             # A mask changes how the model reads the words around it. What it would find in the
             # masked text has to be found now.
@@ -145,6 +155,23 @@ def _for_the_model(text: str, hidden: list[tuple[int, int, str]]) -> View:
         hidden = hidden + [(start, end, "") for start, end in ids if not any(taken[start:end])]
     edits = ((a, b, HIDDEN if kind in _NAMING else NUMBER) for a, b, kind in sorted(hidden))
     return View(text, edits)
+
+
+def _without_addressees(text: str, found: list[Span], spans: list[Span]) -> list[Span]:
+    """The model may start an address at the firm before the street that a pattern found."""
+    streets = [span.start for span in spans if span.type == "STREET_ADDRESS"]
+
+    def trimmed(span: Span) -> Span:
+        at = bisect_right(streets, span.start)
+        if span.type == "STREET_ADDRESS" and at < len(streets) and streets[at] < span.end:
+            return (
+                span._replace(start=streets[at])
+                if _ADDRESSEE.fullmatch(text, span.start, streets[at])
+                else span
+            )
+        return span
+
+    return list(map(trimmed, found))
 
 
 def _in_source(view: View, spans: Iterable[Span]) -> list[Span]:

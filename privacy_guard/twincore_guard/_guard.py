@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -32,6 +32,7 @@ from twincore_guard._rules import BUILT_IN, RuleSet
 from twincore_guard._spans import Found
 from twincore_guard._structure import values
 from twincore_guard._view import normalise
+from twincore_guard.tokens import spell
 
 _LONGEST_CACHED = 100
 
@@ -95,11 +96,14 @@ class Guard:
                 _check(leaf)
             return [self._scan(*pair) for pair in zip(contents, parts, strict=True)]
 
-    def mask(self, scan: Scan, book: TokenBook | None, *, allocate: bool = False) -> Masked:
+    def mask(
+        self, scan: Scan, book: TokenBook | None, *, allocate: bool = False, search: bool = False
+    ) -> Masked:
         """Replace what was found, and what `book` already holds.
 
         With no book, everything is redacted. Without `allocate`, as for a query, the book does not
-        change: a value that it lacks becomes a bare <TYPE>.
+        change: a value that it lacks becomes a bare <TYPE>. With `search`, a word that was once
+        taken for a name also brings its token, after the text.
         """
         with _failing_closed():
             books = [scan._found] if book is None else [scan._found, book._known]
@@ -107,6 +111,9 @@ class Guard:
             todo = paced([(r.source, r.conclude(books, rank)) for r in paced(scan._readings)])
             masking = Masking(self._actions, book, allocate)
             content = rewrite(scan._content, lambda leaf: masking.mask(leaf, *next(todo)))
+            if search and book is not None:
+                older = (spell("PERSON", n) for n in book._once_names(normalise(content.text).text))
+                content = replace(content, text=" ".join([content.text, *older]))
             return Masked(BY_THE_GUARD, content, masking.spans, masking.findings, scan._categories)
 
     def holds_identifier(self, label: str) -> bool:
@@ -191,6 +198,6 @@ def _failing_closed() -> Iterator[None]:
 def _digest() -> str:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parent.rglob("*")):
-        if path.suffix in (".py", ".onnx", ".gz"):
+        if path.suffix in (".py", ".onnx", ".gz") or path.name == "brands.txt":
             digest.update(path.read_bytes())
     return digest.hexdigest()[:12]

@@ -5,9 +5,9 @@ from array import array
 from collections.abc import Container, Iterator
 from io import StringIO
 
-from twincore_guard._features import in_code, opens_sentence
+from twincore_guard._features import in_code
 from twincore_guard._identity import identity, name_parts, squeeze
-from twincore_guard._lexicon import COMMON, PLACE, THING, flags, fold, is_han, units
+from twincore_guard._lexicon import COMMON, GIVEN, PLACE, THING, flags, fold, units
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
 
@@ -19,10 +19,7 @@ _WIDEST_GAP = 4
 _SCORE = 0.1
 # In a table, it is not the trunk zero of the number in the next cell.
 _CELL_OF_ZERO = re.compile(r"""0["' ]?[,;|]""")
-# "Will you", "Hope that", "Mark the": what follows a verb, and hardly ever a name.
-_AFTER_A_VERB = re.compile(
-    r" (?:i|you|your|he|she|it|we|they|the|an?|this|that|these|my|our|all|to|be|do|\d+)\b", re.I
-)
+_NOT_ONLY_A_NAME = COMMON | THING | PLACE
 
 
 class Letters:
@@ -55,14 +52,19 @@ class Known:
         self._lengths: dict[str, set[int]] = {}
         self._kinds: dict[str, set[str]] = {}
         self._keys: set[tuple[str, str]] = set()
+        self._in_full_names: set[str] = set()
         # Two that hold the same have the same stamp, in whatever order they came by it.
         self.stamp = 0
 
     def add(self, kind: str, key: str, spelling: str) -> None:
         """`key` is the identity of `spelling`."""
         if kind == "PERSON":
-            for name in (key, *name_parts(key)):
+            parts = name_parts(key)
+            for name in (key, *parts):
                 self._list(squeeze(name), kind, name, _HEAD)
+                if parts and name not in self._in_full_names:
+                    self._in_full_names.add(name)
+                    self.stamp ^= hash(f"{name} is in a full name")
             return
         forms = [squeeze(key), squeeze(fold(spelling))]
         if kind == "PHONE_NUMBER":
@@ -108,23 +110,26 @@ class Known:
         key = identity(kind, text[start:end])
         if (kind, key) not in self._keys:
             return None
-        if kind == "HANDLE" and flags(key) & (COMMON | THING | PLACE):
+        if kind == "HANDLE" and flags(key) & _NOT_ONLY_A_NAME:
             return None
-        if kind == "PERSON" and not _used_as_name(text, start, end, start in hints):
+        if kind == "PERSON" and not self._is_used_as_name(text, span, key, hints):
             return None
         return span
 
-
-def _used_as_name(text: str, start: int, end: int, hinted: bool) -> bool:
-    """Knowing a Will must not cost a user every "will"."""
-    word = text[start:end]
-    if text[end : end + 2].lower() == "'t" or (len(word) == 2 and word.isupper() and word != text):
-        return False
-    if not flags(word) & COMMON and (len(word) > 2 or is_han(word[0])):
-        return True
-    if word == text:
-        return True
-    if not word.istitle():
-        return hinted and not in_code(text, start, end)
-    verb = opens_sentence(text, start) or word == "May"
-    return not (verb and _AFTER_A_VERB.match(text, end))
+    def _is_used_as_name(self, text: str, span: Span, key: str, hints: Container[int]) -> bool:
+        """Knowing a Will must not cost a user every "will", nor one mistake a word for ever."""
+        start, end = span[:2]
+        name = text[start:end]
+        if name == text:
+            return True
+        if text[end : end + 2].lower() == "'t" or (len(name) == 2 and name.isupper()):
+            return False
+        known = [flags(word) for word in key.split()]
+        is_code = key.isascii() and len(key) < 3 + name.isupper()
+        if is_code or all(word & _NOT_ONLY_A_NAME for word in known):
+            hinted = any(at in hints for at in range(start, end))
+            return hinted and not (name.islower() and in_code(text, start, end))
+        # The name finder cannot read a path, and seldom makes up a whole name.
+        if key in self._in_full_names or known[0] & GIVEN or in_code(text, start, end):
+            return True
+        return any(at in hints for at in range(start, end))

@@ -23,7 +23,8 @@ THING = 32  # a brand, a product or a technical term
 FREQUENT = 64  # one of the names that most people have
 RARE_WORD = 128  # only a large dictionary has it, like "quinoa"
 RARE_NAME = 256  # only a long list of surnames or of famous people has it
-FLAGS = (COMMON, GIVEN, FAMILY, PROPER, PLACE, THING, FREQUENT, RARE_WORD, RARE_NAME)
+FOREIGN = 512  # frequent in German, French, Spanish, Italian or Dutch, and not in English
+FLAGS = (COMMON, GIVEN, FAMILY, PROPER, PLACE, THING, FREQUENT, RARE_WORD, RARE_NAME, FOREIGN)
 
 HAN = r"\p{Han}"
 LETTER = r"[^\W_\p{Han}]"  # or digit, in a script that puts spaces between words
@@ -58,6 +59,18 @@ def fold(word: str) -> str:
     return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f")
 
 
+def simplified(text: str) -> str:
+    """The lists and most of the training text are in simplified Chinese. The length is kept."""
+    return text if text.isascii() else text.translate(_simpler_characters())
+
+
+@cache
+def _simpler_characters() -> dict[int, int]:
+    return str.maketrans(
+        *gzip.decompress((MODEL_FOLDER / "simplified.gz").read_bytes()).decode().split()
+    )
+
+
 def flags(word: str) -> int:
     word = fold(word)
     found = entries().get(word, 0)
@@ -77,6 +90,21 @@ def is_place(word: str) -> bool:
 def is_product(word: str) -> bool:
     """Whether a word is listed as a brand, a product or a technical term."""
     return bool(flags(word) & THING)
+
+
+def is_brand(words: str) -> bool:
+    """Whether this is a well-known firm or product that is named like a person."""
+    return _run_together(words) in _brands()
+
+
+@cache
+def _brands() -> frozenset[str]:
+    lines = (MODEL_FOLDER / "brands.txt").read_text(encoding="utf-8").splitlines()
+    return frozenset(map(_run_together, lines))
+
+
+def _run_together(words: str) -> str:
+    return "".join(fold(unit[0]) for unit in units(words))
 
 
 @cache

@@ -13,7 +13,7 @@ from twincore_guard._errors import GuardError
 from twincore_guard._pacing import paced
 from twincore_guard._spans import cover
 from twincore_guard._view import View
-from twincore_guard.tokens import NUMBERED
+from twincore_guard.tokens import NUMBERED, OPEN
 
 BY_THE_GUARD = object()
 _LABEL = re.compile("[a-z_]{1,63}")
@@ -207,7 +207,7 @@ class Masked:
         for span in self._spans:
             by_place[span["of"] == "key", *span["path"]].append(span)
         for leaf in leaves(self.content):
-            if isinstance(leaf.value, str) and "<" in leaf.value:
+            if isinstance(leaf.value, str) and OPEN in leaf.value:
                 is_key = leaf.siblings is not None
                 path = (*leaf.path, step(leaf.value)) if is_key else leaf.path
                 yield _String(is_key, path, leaf.value, by_place[is_key, *path])

@@ -12,9 +12,8 @@ from twincore_guard._errors import GuardError
 from twincore_guard._lexicon import MODEL_FOLDER, entries, rare_entries
 from twincore_guard._pacing import paced
 
-_WINDOW = 126
 # Pieces at a window's edge lack context, so the next window answers for them.
-_MARGIN = 10
+_MARGIN = 12
 
 
 class Guess(NamedTuple):
@@ -31,7 +30,7 @@ class NameModel:
         self._encoder = encoder
         self._graph = open_graph(MODEL_FOLDER / "names.onnx")
         if self._graph.get_modelmeta().custom_metadata_map["encoder"] != encoder.fingerprint:
-            raise GuardError("The name finder was fitted to the default encoder, not to this one.")
+            raise GuardError("The name finder was fitted to another encoder.")
         entries()
         rare_entries()
 
@@ -56,7 +55,7 @@ class NameModel:
         done = 0
         while done < len(ids):
             start = max(done - _MARGIN, 0)
-            end = min(start + _WINDOW, len(ids))
+            end = min(start + features.WINDOW, len(ids))
             states = self._encoder.states(ids[start:end], features.LAYERS)
             inputs = np.concatenate([states, features.unpack(bits[start:end])], axis=1)
             pause()

@@ -7,7 +7,9 @@ from twincore_guard import Content, Guard, Policy, TokenBook
 @pytest.fixture(scope="session")
 def make_guard():
     def make(recognizers=(), **policy):
-        return Guard(twincore_encoders.load(), Policy(**policy), recognizers)
+        return Guard(
+            twincore_encoders.load(twincore_encoders.GUARD_MODEL), Policy(**policy), recognizers
+        )
 
     return make
 

@@ -76,9 +76,10 @@ def test_numbers_are_not_used_again_after_a_deletion(write, book):
 @pytest.mark.parametrize(
     ("kind", "value", "text", "expected"),
     [
-        ("PERSON", "Kafka", "we restarted kafka twice", "we restarted <PERSON_1> twice"),
-        ("PERSON", "Lisbon", "We fly to Lisbon", "We fly to <PERSON_1>"),
-        ("PERSON", "Pottery", "Pottery is so calming", "<PERSON_1> is so calming"),
+        ("PERSON", "Ada Oyelaran", "the oyelaran plan is paid", "the <PERSON_2> plan is paid"),
+        ("PERSON", "Zorvath", "cd /srv/zorvath/notes", "cd /srv/<PERSON_1>/notes"),
+        ("PERSON", "Ingrid", "I ordered the ingrid lamp", "I ordered the <PERSON_1> lamp"),
+        ("PERSON", "Pottery", "pottery", "<PERSON_1>"),
         ("PASSPORT", "533380006", "order 533 380 006 left", "order <PASSPORT_1> left"),
         ("PHONE_NUMBER", "415-555-0142", "订单4155550142到了", "订单<PHONE_NUMBER_1>到了"),
     ],
@@ -86,6 +87,24 @@ def test_numbers_are_not_used_again_after_a_deletion(write, book):
 def test_a_known_value_is_masked_where_it_would_be_missed(write, kind, value, text, expected):
     assert write(text).text == text
     assert write(text, book=knowing((kind, value))).text == expected
+
+
+@pytest.mark.parametrize(
+    ("mistake", "text"),
+    [
+        ("Kafka", "we restarted Kafka twice"),
+        ("Lisbon", "We fly to Lisbon"),
+        ("Desk Lamp", "I want to return the Desk Lamp"),
+        ("Crohn", "She was treated for Crohn's disease"),
+        ("故宫", "故宫的门票多少钱？"),
+    ],
+)
+def test_a_word_that_was_wrongly_masked_is_not_masked_for_ever(guard, write, mistake, text):
+    book = knowing(("PERSON", mistake))
+    assert write(text, book=book).text == text
+    # Older memories hold the token, and a search has to find them too.
+    (scan,) = guard.scan([Content(text)])
+    assert guard.mask(scan, book, search=True).text == f"{text} <PERSON_1>"
 
 
 def test_a_known_name_does_not_swallow_ordinary_words(write):

@@ -1,4 +1,4 @@
-"""The name finder's network, and the mean of several as an ONNX graph."""
+"""The name finder's network, and the same as an ONNX graph."""
 
 from pathlib import Path
 
@@ -10,50 +10,51 @@ from torch import nn
 
 from twincore_guard import _features as features
 
-PROJECTED = 128
-MEMORY = 64
+PROJECTED = 192
+MEMORY = 96
 
 
 class Network(nn.Module):
-    def __init__(self, states: int) -> None:
+    def __init__(self, sample: torch.Tensor) -> None:
+        """`sample` is rows of input. A few of the encoder's columns dwarf the rest until scaled."""
         super().__init__()
-        self.project = nn.Linear(states, PROJECTED)
+        states = sample[:, : -features.WIDTH]
+        self.register_buffer("mean", states.mean(0))
+        self.register_buffer("scale", 0.5 / states.std(0))
+        self.project = nn.Linear(states.shape[1], PROJECTED)
         self.describe = nn.Linear(features.WIDTH, PROJECTED, bias=False)
         self.lstm = nn.LSTM(PROJECTED, MEMORY, batch_first=True, bidirectional=True)
         self.classify = nn.Linear(2 * MEMORY, len(features.CLASSES))
-        self.dropout = nn.Dropout(0.3)
+        self.dropout = nn.Dropout(0.2)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         states, columns = inputs[..., : -features.WIDTH], inputs[..., -features.WIDTH :]
-        if self.training:
-            # One mask a text: far cheaper to draw than one a piece.
-            states = states * nn.functional.dropout(torch.ones_like(states[:, :1]), 0.25)
-        mixed = torch.relu(self.dropout(self.project(states)) + self.describe(columns))
+        # One mask a text: far cheaper to draw than one a piece.
+        scale = nn.functional.dropout(self.scale.expand(len(states), 1, -1), 0.25, self.training)
+        projected = self.project((states - self.mean).mul_(scale))
+        mixed = self.dropout(torch.relu(projected + self.describe(columns)))
         return self.classify(self.dropout(self.lstm(mixed)[0]))
 
 
-def export(networks: list[Network], path: Path, fingerprint: str) -> None:
+def export(network: Network, path: Path, fingerprint: str) -> None:
     """The graph maps [pieces, columns] to [pieces, classes]. Weights are stored in 16 bits."""
     node = helper.make_node
     constants = [numpy_helper.from_array(np.array([1]), "batch_axis")]
     nodes = []
-    for n, network in enumerate(networks):
-        for name, value in _weights(network).items():
-            constants.append(numpy_helper.from_array(value.astype(np.float16), f"{name}{n}_16"))
-            nodes.append(node("Cast", [f"{name}{n}_16"], [f"{name}{n}"], to=TensorProto.FLOAT))
-        lstm = [f"{name}{n}" for name in ("steps", "w", "r", "b")]
-        classify = [f"{name}{n}" for name in ("rows", "classify", "classify_bias")]
-        nodes += [
-            node("Gemm", ["x", f"project{n}", f"project_bias{n}"], [f"projected{n}"], transB=1),
-            node("Relu", [f"projected{n}"], [f"mixed{n}"]),
-            node("Unsqueeze", [f"mixed{n}", "batch_axis"], [f"steps{n}"]),
-            node("LSTM", lstm, [f"read{n}"], hidden_size=MEMORY, direction="bidirectional"),
-            node("Flatten", [f"read{n}"], [f"rows{n}"]),
-            node("Gemm", classify, [f"scores{n}"], transB=1),
-            node("Softmax", [f"scores{n}"], [f"chances{n}"]),
-        ]
-    nodes.append(node("Mean", [f"chances{n}" for n in range(len(networks))], ["chances"]))
-    columns = networks[0].project.in_features + features.WIDTH
+    for name, value in _weights(network).items():
+        constants.append(numpy_helper.from_array(value.astype(np.float16), f"{name}_16"))
+        nodes.append(node("Cast", [f"{name}_16"], [name], to=TensorProto.FLOAT))
+    lstm = ["steps", "w", "r", "b"]
+    nodes += [
+        node("Gemm", ["x", "project", "project_bias"], ["projected"], transB=1),
+        node("Relu", ["projected"], ["mixed"]),
+        node("Unsqueeze", ["mixed", "batch_axis"], ["steps"]),
+        node("LSTM", lstm, ["read"], hidden_size=MEMORY, direction="bidirectional"),
+        node("Flatten", ["read"], ["rows"]),
+        node("Gemm", ["rows", "classify", "classify_bias"], ["scores"], transB=1),
+        node("Softmax", ["scores"], ["chances"]),
+    ]
+    columns = network.project.in_features + features.WIDTH
     ports = [
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["pieces", width])]
         for name, width in (("x", columns), ("chances", len(features.CLASSES)))
@@ -72,9 +73,10 @@ def _weights(network: Network) -> dict[str, np.ndarray]:
         both = np.stack([learned[f"lstm.{name}_l0{way}"] for way in ("", "_reverse")])
         return np.concatenate([np.split(both, 4, axis=1)[gate] for gate in (0, 3, 1, 2)], axis=1)
 
+    project = learned["project.weight"] * learned["scale"]
     return {
-        "project": np.concatenate([learned["project.weight"], learned["describe.weight"]], axis=1),
-        "project_bias": learned["project.bias"],
+        "project": np.concatenate([project, learned["describe.weight"]], axis=1),
+        "project_bias": learned["project.bias"] - project @ learned["mean"],
         "w": gates("weight_ih"),
         "r": gates("weight_hh"),
         "b": np.concatenate([gates("bias_ih"), gates("bias_hh")], axis=1),

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import regex
 
 from twincore.engine.urls import UrlWatch
+from twincore_guard import tokens
 
 # Given a token, and the start of the URL that it is in if it is in one: its value, or None.
 Lookup = Callable[[str, str | None], str | None]
@@ -205,7 +206,7 @@ def _rewritten(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def _spelt(match: regex.Match[str]) -> str:
-    return f"<{match['type']}_{match['number']}>"
+    return tokens.spell(match["type"], int(match["number"]))
 
 
 def _in_json(text: str) -> str:

@@ -14,10 +14,6 @@ from twincore.storage.server_store import ServerStore
 from twincore.storage.store import Store
 
 
-def load_encoder(model: str | None = None) -> twincore_encoders.Encoder:
-    return embedding.load_encoder(model or twincore_encoders.DEFAULT_MODEL)
-
-
 def open_embedder(store: Store, model: str | None, known: Identity | None) -> Embedder:
     """The named model, or else the one that filled the cores, or else the guard's.
 

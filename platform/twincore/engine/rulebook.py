@@ -11,13 +11,14 @@ from typing import Any
 import twincore_routing
 from twincore import metrics
 from twincore.engine import admission
-from twincore.engine.index import load_encoder
+from twincore.engine.embedding import load_encoder
 from twincore.engine.parallel import spread
 from twincore.errors import SetupError, Unavailable
 from twincore.schemas.actions import Action
 from twincore.schemas.stored import Stored
 from twincore.storage.store import Store
 from twincore_audit import Tampered
+from twincore_encoders import GUARD_MODEL
 from twincore_guard import Content, Guard, GuardError, Masked, Policy, Scan, cost
 from twincore_routing import Table
 
@@ -34,8 +35,8 @@ class Activation(Stored):
 def make_guard(table: Table, recognizers: Sequence[Any], keep: Sequence[str] = ()) -> Guard:
     actions = {**table.guard.actions, **dict.fromkeys(keep, "keep")}
     policy = Policy(actions, table.guard.allow, table.guard.patterns, table.guard.recognizers)
-    # The name finder was fitted to the default encoder, whichever embedder is configured.
-    return Guard(load_encoder(), policy, recognizers)
+    # The name finder was fitted to this encoder, whichever embedder is configured.
+    return Guard(load_encoder(GUARD_MODEL), policy, recognizers)
 
 
 class Rulebook:

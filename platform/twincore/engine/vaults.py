@@ -85,12 +85,14 @@ class Vaults:
                 with self._shared:
                     self._taken -= ids
 
-    def mask(self, guard: Guard, scan: Scan, owner: Owner | None) -> Masked:
+    def mask(
+        self, guard: Guard, scan: Scan, owner: Owner | None, *, search: bool = False
+    ) -> Masked:
         """Mask with the tokens that exist, adding none."""
         if owner is None or owner.subject is None:
             return guard.mask(scan, None, allocate=False)
         with self._books_of([owner]) as (claim,):
-            return guard.mask(scan, claim.book, allocate=False)
+            return guard.mask(scan, claim.book, search=search)
 
     def values(self, owner: Owner) -> Mapping[int, VaultValue]:
         if owner.subject is None:

@@ -2,6 +2,7 @@
 
 import regex
 
+from twincore_guard import tokens
 from twincore_guard._lexicon import COMMON, flags
 from twincore_guard._rules.context import DIGIT, before
 from twincore_guard._rules.remarks import is_code, is_placeholder, is_remark
@@ -95,7 +96,7 @@ def _password_length(match: Match) -> int:
     if match["quote"] and sure:
         # In input("Password: "), the quote closes a prompt.
         prompt = regex.match(r"\)|, | [+%] ", value)
-        template = value.startswith(("${", "{{", "<")) and is_placeholder(value)
+        template = value.startswith(("${", "{{", tokens.OPEN)) and is_placeholder(value)
         return len(value) if any(map(str.isalnum, value)) and not (prompt or template) else 0
     if len(word) < 3 or is_code(match, word) or (plain and is_remark(match, word)):
         return 0

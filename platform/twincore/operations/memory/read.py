@@ -166,7 +166,8 @@ def _begin(
     rules, masked, tests = service.rules, None, []
     screening.check_labels(rules, request)
     if content:
-        masked = service.vaults.mask(rules.guard, rules.scan([content])[0], owner)
+        (scan,) = rules.scan([content])
+        masked = service.vaults.mask(rules.guard, scan, owner, search=isinstance(request, Recall))
         if isinstance(request, Listing | Recall):
             tests = filters.compile_filters(request.filters, masked.metadata)
     traits = screening.read_traits(caller, masked, request, user=user)
