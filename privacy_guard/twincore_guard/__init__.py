@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from twincore_guard import tokens
 
 if TYPE_CHECKING:
+    from twincore_guard._adoption import Adoption
     from twincore_guard._book import TokenBook, VaultValue
     from twincore_guard._categories import CATEGORIES
     from twincore_guard._content import Content, cost
@@ -23,6 +24,7 @@ __all__ = [
     "CATEGORIES",
     "MAX_TEXT_BYTES",
     "TYPES",
+    "Adoption",
     "Content",
     "Finding",
     "Guard",
@@ -47,6 +49,7 @@ __all__ = [
 _HOMES = (
     "_guard",
     "_book",
+    "_adoption",
     "_content",
     "_history",
     "_languages",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -201,6 +202,33 @@ class Masked:
             start += len(token) + 1
         content = Content("\n".join(lines.values()))
         return Masked(BY_THE_GUARD, content, spans, self.findings, self.categories)
+
+    def _renumbered(self, token_of: Callable[[str], str], ids: Mapping[int, int]) -> "Masked":
+        """With other tokens and value ids. See `Adoption`."""
+        by_place, spans = defaultdict(list), []
+        for span in self._spans:
+            by_place[span["of"] == "key", *span["path"]].append(span)
+        olds = iter(leaves(self.content))
+
+        def change(leaf: Leaf) -> object:
+            old, is_key = next(olds), leaf.siblings is not None
+            if not isinstance(leaf.value, str):
+                return leaf.value
+            text = NUMBERED.sub(lambda token: token_of(token[0]), leaf.value)
+            while leaf.siblings and text in leaf.siblings:  # no key's value may be lost
+                text += "'"
+            ends, shifts = [], [0]
+            for token in NUMBERED.finditer(leaf.value):
+                ends.append(token.end())
+                shifts.append(shifts[-1] + len(token_of(token[0])) - len(token[0]))
+            was = (*old.path, step(leaf.value)) if is_key else old.path
+            path = [*leaf.path, step(text)] if is_key else list(leaf.path)
+            for span in by_place[is_key, *was]:
+                at = {e: span[e] + shifts[bisect_right(ends, span[e])] for e in ("start", "end")}
+                spans.append({**span, **at, "path": path, "value": ids[span["value"]]})
+            return text
+
+        return Masked(BY_THE_GUARD, rewrite(self.content, change), spans)
 
     def _strings(self) -> Iterator[_String]:
         by_place = defaultdict(list)

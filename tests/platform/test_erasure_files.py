@@ -97,6 +97,32 @@ def test_an_erasure_and_the_scheduled_vacuum_leave_nothing(site):
 
 
 @pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
+def test_erasing_an_account_leaves_nothing_of_a_visitor_who_was_merged_into_it(site):
+    site.memory.remember("Omar Haddad rows", user_id="other")
+    others = vectors_in(site)
+    everything_of(site, "visitor")
+    site.memory.remember("I feed it", user_id="visitor", session_id="Wexcombe")
+    site.run_jobs()
+    as_visitor = Traces.of(site, "visitor", vectors_in(site) - others)
+    as_visitor.needles |= traces_of_records(site, "visitor")
+    assert as_visitor.found_in(site) == as_visitor.counts()
+    site.memory.merge("visitor", "mia")
+    site.memory.remember("Hello again, I swim", user_id="mia", idempotency_key="k")
+    site.run_jobs()
+    as_account = Traces.of(site, "mia", vectors_in(site) - others)
+    as_account.needles |= traces_of_records(site, "mia")
+    assert as_account.found_in(site) == as_account.counts()
+    assert not holds_text(site, "Wexcombe")
+
+    assert site.memory.erase("mia").status == "completed"
+    site.clock.advance(days=1)
+    site.run_jobs()
+    for traces in (as_visitor, as_account):
+        assert not any(traces.found_in(site).values())
+    site.assert_sound()
+
+
+@pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_deleting_a_message_takes_its_facts_off_the_disk(site):
     written = site.memory.remember("I'm Mia Chen and I live in Zanzibar", user_id="mia")
     traces = Traces({"fact": traces_of_records(site, "mia")["fact"]}, set())

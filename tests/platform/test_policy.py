@@ -26,6 +26,13 @@ POLICY = {
     "GET /v1/memories/{memory}": ("agent curator officer", None),
     "PATCH /v1/memories/{memory}": ("agent curator officer", {"pinned": True}),
     "DELETE /v1/memories/{memory}": ("agent curator officer", None),
+    "GET /v1/memories/{memory}/history": ("agent curator officer", None),
+    "POST /v1/memories/messages": (
+        "agent",
+        {"messages": [{"role": "user", "content": "hi"}], **USER},
+    ),
+    "POST /v1/memories/delete": ("agent officer", SESSION),
+    "POST /v1/users/merge": ("agent officer", {"source": "visitor", "target": "u1"}),
     "POST /v1/recall": ("agent curator", {"query": "pet", "intent": "answer", **USER}),
     "POST /v1/route": ("agent curator officer reviewer", {"operation": "write", **WRITE}),
     "POST /v1/facts": ("agent", {"relation": "likes", "value": "tea", **USER}),

@@ -1,14 +1,14 @@
-"""remember, recall, list, get, update and delete."""
+"""remember, recall, list, get, history, update and delete."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from twincore.cli import inputs, output
 from twincore.cli.session import Session, User, command
 from twincore.schemas import routes
-from twincore.schemas.fields import MAX_TEXT_BYTES
+from twincore.schemas.fields import MAX_TEXT_BYTES, every
 from twincore.schemas.memories import Hit, Written
 
 app = typer.Typer()
@@ -23,6 +23,9 @@ When = Annotated[str | None, typer.Option(help="When it happened, in RFC 3339.")
 Ttl = Annotated[int | None, typer.Option("--ttl-seconds", help="Expire it after this long.")]
 Speaker = Annotated[str | None, typer.Option(help="Who said it.")]
 Source = Annotated[str | None, typer.Option(help="Where it came from, for citation.")]
+Conversation = Annotated[str | None, typer.Option(help="Only this conversation.")]
+Since = Annotated[str | None, typer.Option(help="Only what occurred from then on, in RFC 3339.")]
+Until = Annotated[str | None, typer.Option(help="Only what occurred before then.")]
 Bind = Annotated[bool, typer.Option("--bind-tokens", help="Tokens stand for the user's values.")]
 
 
@@ -77,6 +80,10 @@ def recall(
     user: User = None,
     intent: Intent = None,
     limit: Annotated[int, typer.Option(help="How many results.")] = 5,
+    min_score: Annotated[float | None, typer.Option(help="Leave out lower scores.")] = None,
+    session_id: Conversation = None,
+    since: Since = None,
+    until: Until = None,
     filters: Filters = None,
     purpose: Purpose = None,
     reveal: Reveal = False,
@@ -84,8 +91,8 @@ def recall(
 ) -> None:
     """Find the memories that best answer a query."""
     asked = {"query": query, "user_id": user, "intent": intent, "limit": limit, "purpose": purpose}
-    asked |= {"reveal": reveal, "explain": explain}
-    narrowed = {**asked, "filters": inputs.json_option("--filters", filters)}
+    asked |= {"reveal": reveal, "explain": explain, "min_score": min_score}
+    narrowed = asked | _narrowing(session_id, since, until, filters)
     found = session.call(routes.RECALL, narrowed, models=True)
     rows = []
     for hit in found:
@@ -95,6 +102,13 @@ def recall(
     session.table(found, ("score", "core", "memory"), rows, "Nothing found.")
     if found.degraded:
         output.complain("A core was down or late, so this answer may be partial.")
+
+
+def _narrowing(
+    session_id: str | None, since: str | None, until: str | None, filters: str | None
+) -> dict[str, Any]:
+    tests = inputs.json_option("--filters", filters)
+    return {"session_id": session_id, "since": since, "until": until, "filters": tests}
 
 
 def _matched(hit: Hit) -> str:
@@ -111,6 +125,9 @@ def _matched(hit: Hit) -> str:
 def list_memories(
     session: Session,
     user: User = None,
+    session_id: Conversation = None,
+    since: Since = None,
+    until: Until = None,
     filters: Filters = None,
     limit: Annotated[int, typer.Option(help="How many, up to 1,000.")] = 100,
     cursor: Annotated[str | None, typer.Option(help="Go on from an earlier page.")] = None,
@@ -120,7 +137,7 @@ def list_memories(
     """List memories, oldest first."""
     asked = {"user_id": user, "limit": limit, "cursor": cursor}
     asked |= {"purpose": purpose, "reveal": reveal}
-    page = session.call(routes.LIST, {**asked, "filters": inputs.json_option("--filters", filters)})
+    page = session.call(routes.LIST, asked | _narrowing(session_id, since, until, filters))
     session.table(page, ("id", "text"), [(m.id, m.text) for m in page])
     if page.next and not session.json:
         output.say(f"More: --cursor {page.next}")
@@ -131,6 +148,18 @@ def get(session: Session, id: Id, purpose: Purpose = None, reveal: Reveal = Fals
     """Show one memory."""
     memory = session.call(routes.GET, {"id": id, "purpose": purpose, "reveal": reveal})
     session.fields(memory, **memory.model_dump())
+
+
+@command(app)
+def history(session: Session, id: Id, purpose: Purpose = None, reveal: Reveal = False) -> None:
+    """Show a memory's versions, oldest first."""
+    asked = {"id": id, "purpose": purpose, "reveal": reveal}
+    with session.connect() as transport:
+        items = list(
+            every(lambda at: transport.call(routes.MEMORY_HISTORY, asked | {"cursor": at}))
+        )
+    rows = [(one.version, one.stored_at, one.text) for one in items]
+    session.table({"items": items, "next": None}, ("version", "stored", "text"), rows)
 
 
 @command(app)
@@ -154,7 +183,22 @@ def update(
 
 
 @command(app)
-def delete(session: Session, id: Id) -> None:
-    """Remove every version of one memory."""
-    session.call(routes.DELETE, {"id": id})
-    session.show({"id": id, "deleted": True}, "Deleted.")
+def delete(
+    session: Session,
+    id: Annotated[str | None, typer.Argument(help="The memory's id.")] = None,
+    user: User = None,
+    session_id: Conversation = None,
+    since: Since = None,
+    until: Until = None,
+    filters: Filters = None,
+) -> None:
+    """Remove every version of one memory, or of all of a user's that the options choose."""
+    if (id is None) != any((session_id, since, until, filters)):
+        raise typer.BadParameter("give an id, or --session-id, --since, --until or --filters")
+    if id is not None:
+        session.call(routes.DELETE, {"id": id})
+        session.show({"id": id, "deleted": True}, "Deleted.")
+        return
+    asked = {"user_id": user, **_narrowing(session_id, since, until, filters)}
+    done = session.call(routes.DELETE_MANY, asked)
+    session.show(done, f"Deleted {done.deleted:,} memories.")

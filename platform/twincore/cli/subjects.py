@@ -1,4 +1,4 @@
-"""erase, export, the register of requests, and legal holds."""
+"""erase, export, merge, the register of requests, and legal holds."""
 
 import sys
 from pathlib import Path
@@ -85,6 +85,17 @@ def export(
     inputs.write_json(file, document, None if session.json else 2)
     if file:
         session.show({"count": document["count"]}, f"Exported {document['count']:,} memories.")
+
+
+@command(app)
+def merge(
+    session: Session,
+    source: Annotated[str, typer.Argument(help="The user id to empty, such as a visitor's.")],
+    target: Annotated[str, typer.Argument(help="The user id that gets it all.")],
+) -> None:
+    """Give one user all that another has. This cannot be undone."""
+    done = session.call(routes.MERGE, {"source": source, "target": target}, models=True)
+    session.show(done, f"Moved {done.memories:,} memories and {done.records:,} records.")
 
 
 def _show(session: Session, request: SubjectRequest) -> None:

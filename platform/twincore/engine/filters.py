@@ -1,9 +1,11 @@
-"""Metadata filters, matched in the service since neither core holds metadata."""
+"""Filters, matched in the service since neither core holds metadata, times or conversations."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, Protocol
 
 _RANGES: dict[str, Callable[[Any, Any], bool]] = {
     "gt": operator.gt,
@@ -11,7 +13,29 @@ _RANGES: dict[str, Callable[[Any, Any], bool]] = {
     "lt": operator.lt,
     "lte": operator.le,
 }
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]\d.{,40})?", re.ASCII)
+_DATE_LENGTH = 10
 Comparable = tuple[bool, object]
+
+
+class Described(Protocol):
+    @property
+    def metadata(self) -> Mapping[str, Any]: ...
+    @property
+    def session(self) -> str | None: ...
+    @property
+    def occurred_at(self) -> float: ...
+
+
+def _instant(value: object) -> datetime | None:
+    """A time with no zone is in UTC, and a date stands for its first moment."""
+    if not (isinstance(value, str) and _DATE.fullmatch(value)):
+        return None
+    try:
+        time = datetime.fromisoformat(value.upper())
+    except ValueError:
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _tests(condition: Any) -> dict[str, Any]:
@@ -24,7 +48,11 @@ def _operands(name: str, operand: Any) -> list[Any]:
 
 def _comparable(values: Iterable[object]) -> Iterator[Comparable]:
     """The scalars among `values`. Python has True == 1, and JSON does not."""
-    return ((isinstance(v, bool), v) for v in values if not isinstance(v, dict | list))
+    for value in values:
+        if isinstance(value, str) and len(value) > _DATE_LENGTH:
+            yield False, _instant(value) or value
+        elif not isinstance(value, dict | list):
+            yield isinstance(value, bool), value
 
 
 def for_guard(filters: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -42,14 +70,32 @@ class Test:
     bound: Any
     equals: frozenset[Comparable]
 
-    def passes(self, metadata: Mapping[str, Any]) -> bool:
-        found = [metadata[key] for key in self.keys if key in metadata]
+    def passes(self, memory: Described) -> bool:
+        found = [memory.metadata[key] for key in self.keys if key in memory.metadata]
         values = [v for one in found for v in (one if isinstance(one, list) else [one])]
         if self.name in _RANGES:
-            types = (str,) if isinstance(self.bound, str) else (int, float)
-            return any(type(v) in types and _RANGES[self.name](v, self.bound) for v in values)
+            return any(map(self._is_in_range, values))
         differs = self.equals.isdisjoint(_comparable(values))
         return differs if self.name == "ne" else not differs
+
+    def _is_in_range(self, value: object) -> bool:
+        if (bound := _instant(self.bound)) and (time := _instant(value)):
+            return _RANGES[self.name](time, bound)
+        types = (str,) if isinstance(self.bound, str) else (int, float)
+        return type(value) in types and _RANGES[self.name](value, self.bound)
+
+
+@dataclass(frozen=True)
+class Within:
+    """A conversation, by its hashes, and a period."""
+
+    sessions: Collection[str] | None
+    since: float
+    until: float
+
+    def passes(self, memory: Described) -> bool:
+        is_of_session = self.sessions is None or memory.session in self.sessions
+        return is_of_session and self.since <= memory.occurred_at < self.until
 
 
 def compile_filters(filters: Mapping[str, Any], masked: Mapping[str, Any]) -> list[Test]:

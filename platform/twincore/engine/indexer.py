@@ -190,7 +190,8 @@ class Indexer(ABC):
     def _encoded(self, live: Sequence[Row]) -> list[tuple[Row, Owner, ranking.Encoded]]:
         ready, unstaged, records = [], [], []
         for row in live:
-            if staged := self._staged.get((row.id, row.version)):
+            staged = self._staged.get((row.id, row.version))
+            if staged and staged[0].id == row.owner:  # unless a merge has moved it since
                 ready.append((row, *staged))
             else:
                 unstaged.append(row.id)

@@ -107,7 +107,7 @@ class ServerIndexer(Indexer):
                 self._apply(self._core, batch)
 
     def _missing(self, rows: Sequence[Row]) -> list[Row]:
-        held = self._core.versions([row.id for row in rows])
+        held = self._core.versions([r.id for r in rows], {r.id: r.owner for r in rows})
         return [row for row in rows if held.get(row.id) != row.version]
 
     def _change(self, owner: str, change: Callable[[Core], T]) -> T:

@@ -3,7 +3,6 @@
 A view is only a cache. It is brought up to date before each use, and holds no message's text.
 """
 
-import hashlib
 import json
 import math
 import threading
@@ -16,10 +15,10 @@ from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
-from twincore.engine import ranking, timeline, tokens
-from twincore.engine.filters import Test
+from twincore.engine import likeness, ranking, timeline, tokens
+from twincore.engine.filters import Test, Within
 from twincore.engine.memo import Kept, Memo
-from twincore.schemas.kinds import Body, FactBody, MemoryBody, StepBody
+from twincore.schemas.kinds import Body, FactBody, MemoryBody, SealedId, StepBody
 from twincore.storage.caller import Caller
 from twincore.storage.database import chunks
 from twincore.storage.owner import Owner
@@ -35,7 +34,7 @@ _CACHED_KILOBYTES = 120_000
 # A step's body can be half a megabyte.
 _STEPS_AT_ONCE = 32
 _ANCHOR_START = 100
-# Identical memories are one result. A few stay in the ranking, as their contexts differ.
+# Near-repeats are one result. A few stay in the ranking, as their contexts differ.
 _RANKED_COPIES = 3
 
 
@@ -86,9 +85,9 @@ class Visibility:
     owner: Owner
     status: SubjectStatus
     now: float
-    tests: Sequence[Test] = ()
+    tests: Sequence[Test | Within] = ()
     kind: str | None = None
-    under: str | None = None  # the hash of a path's beginning
+    under: frozenset[str] = frozenset()  # the hashes of a path's beginning
 
     @property
     def audience(self) -> Hashable | None:
@@ -99,11 +98,11 @@ class Visibility:
     def shows(self, info: MemoryInfo) -> bool:
         return (
             self.now < info.expires_at
-            and (self.under is None or self.under in info.path)
+            and not (self.under and self.under.isdisjoint(info.path))
             and all(self.caller.is_among(roles) for roles in info.readers)
             and not self.status.has_withdrawn(self.owner, info.purpose)
             and self.kind in (None, info.kind)
-            and all(test.passes(info.metadata) for test in self.tests)
+            and all(test.passes(info) for test in self.tests)
         )
 
 
@@ -111,7 +110,6 @@ def info_of(record: Record[Body]) -> MemoryInfo:
     body, content = record.body, record.masked.content
     metadata = json.dumps(content.metadata, sort_keys=True) if content.metadata else ""
     path = body.path if isinstance(body, MemoryBody) else ()
-    likeness = f"{list(path[-1:])}{metadata}\0{content.source or ''}\0{content.text}"
     return MemoryInfo(
         id=record.id,
         order=record.row.first_entry,
@@ -122,7 +120,7 @@ def info_of(record: Record[Body]) -> MemoryInfo:
         metadata=content.metadata,
         readers=tuple(roles for roles in (body.readers, body.rule_readers) if roles),
         path=path,
-        likeness=hashlib.sha256(likeness.encode()).digest()[:16],
+        likeness=likeness.of(content, path) if isinstance(body, MemoryBody) else b"",
         kilobytes=1 + isinstance(body, FactBody) + len(metadata) // 256,
         session=body.session,
         pinned=body.pinned,
@@ -146,6 +144,7 @@ class View:
         self.anchors: dict[str, Anchor] = {}
         self.tasks: dict[str, Task] = {}  # by slot, and only those that were asked for
         self.turns: dict[str | None, set[str]] = {}  # messages, by session
+        self.session_ids: dict[str | None, SealedId] = {}  # of those that some memory has
         self.statements = timeline.Statements()
         self._statement_infos: dict[str, MemoryInfo] = {}
         self._memo = Memo()
@@ -166,6 +165,8 @@ class View:
             return
         self._changed(info)
         self.infos[info.id] = info
+        if record.body.session_id:
+            self.session_ids[info.session] = record.body.session_id
         if info.kind == "message":
             self.turns.setdefault(info.session, set()).add(info.id)
         if isinstance(record.body, MemoryBody) and (kind := record.body.anchor):
@@ -308,8 +309,8 @@ class View:
             return named, info.occurred_at, info.order
 
         repeats = 0
-        for likeness in self._repeated:
-            shown = sorted(self._copies[likeness] - hidden, key=worth, reverse=True)
+        for alike in self._repeated:
+            shown = sorted(self._copies[alike] - hidden, key=worth, reverse=True)
             hidden.update(shown[_RANKED_COPIES:])
             repeats += len(shown[1:_RANKED_COPIES])
         return repeats

@@ -44,7 +44,8 @@ class Arrival:
                     row.owner for row in catalogue.by_id(connection, [request.id]).values()
                 }
         self._bind(self._user_ids)
-        # An erasure that came before this request may have failed to shred the key.
+        # An erasure that came before this request may have failed to shred the key, and a merge
+        # to free the user id.
         if late := self._erased_before():
             erasure.shred(service)
             self._bind(late)
@@ -58,7 +59,8 @@ class Arrival:
         with self._service.store.ledger.read() as connection:
             found = {u: statuses.read(connection, o.id) for u, o in self.caller.users.items()}
         entries = {u: one.erased_entry for u, one in found.items() if one.erased_entry is not None}
-        return [user_id for user_id, entry in entries.items() if entry < self._position]
+        merged = [user_id for user_id, one in found.items() if one.merged_into]
+        return merged + [user_id for user_id, entry in entries.items() if entry < self._position]
 
     def _subjects(self) -> set[str]:
         return {*self._others, *(owner.id for owner in self.caller.users.values())}
@@ -76,6 +78,12 @@ class Arrival:
         with store.ledger.read() as connection:
             if any(statuses.read(connection, subject).erased for subject in self._subjects()):
                 raise erased()
+            if any(statuses.read(connection, owner.id).merged_into for owner in users.values()):
+                raise Conflict(
+                    "The user was merged into another while this write was under way. Nothing was "
+                    "stored. Send it again for the other.",
+                    code="merged",
+                )
         if not gone:
             return
         # Another process swept a subject that the ledger did not know yet. An erasure in between

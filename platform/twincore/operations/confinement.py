@@ -29,8 +29,10 @@ def confine(
     caller = replace(caller, roles=caller.roles - withheld)
     if route is not routes.DELETE:
         names_user = isinstance(payload, dict) and payload.get("user_id") == agent.user_id
-        if not (names_user and "agent" in route.roles):
+        if route is routes.MERGE or not (names_user and "agent" in route.roles):
             raise Forbidden("An agent works only with its own user's memory.", code="other_user")
+        if route is routes.DELETE_MANY:
+            _require_unrestricted(service, caller, agent.user_id)
     elif agent.user_id is not None:
         # A deletion names no user, so the caller is bound to this one for the call.
         subject = service.store.keys.find_subject(caller.tenant, agent.user_id)
@@ -41,3 +43,9 @@ def confine(
             raise NotFound("No memory has this id.")
         caller = replace(caller, subject=subject.id)
     return caller
+
+
+def _require_unrestricted(service: Service, caller: Caller, user_id: str | None) -> None:
+    subject = service.store.keys.find_subject(caller.tenant, user_id) if user_id else None
+    if subject and service.store.ledger.query(statuses.read, subject.id).frozen:
+        raise Forbidden("This user's data is restricted.", code="restricted")

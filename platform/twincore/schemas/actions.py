@@ -39,6 +39,9 @@ class Action(StrEnum):
     DELETE = "delete", "Deletion", "删除", Does.REMOVES
     EXPIRE = "expire", "Expiry", "到期", Does.REMOVES
     SKIP = "skip", "Skipped as chatter", "跳过闲聊", Does.ROUTED
+    MERGE = "merge", "Users merged", "合并用户"
+    MOVE = "move", "Moved by a merge", "随合并迁入", Does.EMBEDS
+    MOVE_RECORD = "move.record", "Record moved by a merge", "记录随合并迁入", Does.RECORDS
     RECALL = "recall", "Recall", "召回", Does.READS | Does.ROUTED
     LIST = "list", "List", "列出", Does.READS | Does.ROUTED
     GET = "get", "View", "查看", Does.READS | Does.ROUTED

@@ -1,7 +1,7 @@
 """Blocks, conversation state, offloaded steps, and the context that is made of them."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Required, Self
+from typing import Annotated, Any, Literal, Required, Self
 
 from pydantic import Field, StrictBool, StrictInt, StrictStr, model_validator
 
@@ -18,7 +18,7 @@ from twincore.schemas.fields import (
     Slug,
     text_of,
 )
-from twincore.schemas.memories import PageOptions, Query, UserReadOptions
+from twincore.schemas.memories import Filters, PageOptions, Query, UserReadOptions
 
 MAX_BLOCK_CHARACTERS = 20_000
 MAIN_TASK = "main"
@@ -94,6 +94,7 @@ class ContextQuestion(UserRead):
     session_id: Name | None = None
     task: Slug = MAIN_TASK
     intent: Slug | None = None
+    filters: Filters = Field(default_factory=dict)  # on what is recalled
 
 
 class Citation(Answer):
@@ -144,3 +145,4 @@ class ContextOptions(UserReadOptions, total=False):
     session_id: str | None
     task: str
     intent: str | None
+    filters: dict[str, Any] | None

@@ -37,6 +37,13 @@ class Found(Stored):
     type: str
 
 
+class SealedId(Stored):
+    """A caller's id. It is not masked, so it is sealed once more and the trail hides it."""
+
+    sealed: str
+    is_personal: bool  # it holds an identifier, such as a phone number
+
+
 class Body(Stored):
     kind: str
     intent: str | None = None
@@ -50,6 +57,8 @@ class Body(Stored):
     # The write pipeline sets the rest.
     created_at: str = ""
     version: int = 1
+    session_id: SealedId | None = None
+    stored_at: str | None = None  # set by a merge, whose entries are later than the version
     findings: Sequence[Found] = ()
     embedding: str = ""
     retained_until: float | None = None

@@ -124,20 +124,34 @@ class Get(Read, ById):
     pass
 
 
-class Listing(Read):
-    user_id: Name | None = None
+class Narrowed(Request):
+    """`since` and `until` are compared with `occurred_at`. The first is inclusive, the last not."""
+
+    session_id: Name | None = None
+    since: Time | None = None
+    until: Time | None = None
     filters: Filters = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if self.since and self.until and self.until < self.since:
+            raise ValueError("`until` must not be before `since`")
+        return self
+
+
+class Listing(Read, Narrowed):
+    user_id: Name | None = None
     path: Path | None = None
     limit: Limit = 100
     cursor: Cursor | None = None
 
 
-class Recall(Read):
+class Recall(Read, Narrowed):
     query: Query
     user_id: Name | None = None
     intent: Slug | None = None
     limit: Limit = 5
-    filters: Filters = Field(default_factory=dict)
+    min_score: Importance | None = None
     path: Path | None = None
     explain: StrictBool = False
 
@@ -203,6 +217,7 @@ class Memory(Answer):
     readers: list[str]
     editors: list[str]
     version: int
+    session_id: str | None = None
 
 
 class Passage(Answer):
@@ -284,14 +299,20 @@ class PageOptions(UserReadOptions, total=False):
     cursor: str | None
 
 
-class ListOptions(PageOptions, total=False):
+class NarrowOptions(TypedDict, total=False):
+    session_id: str | None
+    since: datetime | str | None
+    until: datetime | str | None
+    filters: dict[str, Any] | None
+
+
+class ListOptions(PageOptions, NarrowOptions, total=False):
     path: list[str] | None
-    filters: dict[str, Any] | None
 
 
-class RecallOptions(UserReadOptions, total=False):
+class RecallOptions(UserReadOptions, NarrowOptions, total=False):
     intent: str | None
-    filters: dict[str, Any] | None
+    min_score: float | None
     limit: int
     path: list[str] | None
     explain: bool

@@ -18,6 +18,7 @@ from twincore.schemas import (
     gateway,
     memories,
     rules,
+    scopes,
     state,
     subjects,
     tokens,
@@ -107,14 +108,18 @@ _NONE = type(None)
 # fmt: off
 WRITE = Route("write", "POST /v1/memories", memories.Write, memories.Written, _WRITERS, 201, stores=True)
 BATCH = Route("batch", "POST /v1/memories/batch", memories.Batch, Items[memories.Written], _WRITERS, 201, stores=True)
+WRITE_MESSAGES = Route("messages", "POST /v1/memories/messages", scopes.Messages, Items[memories.Written], _AGENT, 201, stores=True)
 LIST = _read("list", "POST /v1/memories/list", memories.Listing, Page[memories.Memory], _KEEPERS)
 GET = _read("get", "GET /v1/memories/{id}", memories.Get, memories.Memory, _KEEPERS)
+MEMORY_HISTORY = _read("history", "GET /v1/memories/{id}/history", scopes.HistoryQuestion, Page[scopes.MemoryVersion], _KEEPERS)
 UPDATE = Route("update", "PATCH /v1/memories/{id}", memories.Update, memories.Written, _KEEPERS, stores=True)
 DELETE = Route("delete", "DELETE /v1/memories/{id}", ById, _NONE, _KEEPERS, 204)
 RECALL = _read("recall", "POST /v1/recall", memories.Recall, memories.Recalled, _WRITERS, scans=True)
 ROUTE = _read("route", "POST /v1/route", memories.RouteQuestion, memories.Routed, _any(*_KEEPERS, "reviewer"), scans=True)
 
 _ONLOOKERS = _any("agent", "officer")
+DELETE_MANY = Route("delete-many", "POST /v1/memories/delete", scopes.Deletion, scopes.Deleted, _ONLOOKERS)
+MERGE = Route("users.merge", "POST /v1/users/merge", scopes.Merge, scopes.Merged, _ONLOOKERS)
 ADD_FACT = Route("facts.add", "POST /v1/facts", facts.NewFact, facts.Fact, _AGENT, 201, stores=True)
 FACTS = _read("facts.list", "POST /v1/facts/list", facts.FactQuestion, Page[facts.Fact], _ONLOOKERS)
 SCENES = _read("scenes.list", "POST /v1/scenes/list", facts.SceneListing, Page[facts.Scene], _ONLOOKERS)

@@ -42,6 +42,15 @@ class HoldChange(_Choice):
     on: bool
 
 
+class Merger(_Choice):
+    kind: Literal["merge"] = "merge"
+    subject: str
+    target: str
+    # The target's place in the key store and its key. It is sealed under the subject's key, so
+    # that it links nothing to a user id once they are erased.
+    identity: str
+
+
 class Deletion(_Choice):
     kind: Literal["delete"] = "delete"
     subject: str | None
@@ -63,14 +72,14 @@ class BlocklistChange(_Choice):
 
 
 Choice = Annotated[
-    Erasure | StatusChange | HoldChange | Deletion | KeyChange | BlocklistChange,
+    Erasure | StatusChange | HoldChange | Merger | Deletion | KeyChange | BlocklistChange,
     Field(discriminator="kind"),
 ]
 
 
 def topic(choice: Choice) -> tuple[str, str]:
     """A later choice on the same topic replaces an earlier one."""
-    return choice.kind, choice.subject if isinstance(choice, StatusChange) else choice.id
+    return choice.kind, choice.subject if isinstance(choice, StatusChange | Merger) else choice.id
 
 
 def is_final(choice: Choice | None) -> bool:

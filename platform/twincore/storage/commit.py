@@ -1,6 +1,6 @@
 """One signed transaction of the ledger, and the checks that are made inside it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,7 @@ from twincore.storage.caller import Caller, forbid
 from twincore.storage.choices import Choice
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
-from twincore.storage.records import Entries, Kind, Record, Stale
+from twincore.storage.records import Entries, Kind, Record, Stale, open_version, versions
 from twincore.storage.store import Store
 from twincore.storage.tables import (
     api_keys,
@@ -26,12 +26,13 @@ from twincore.storage.tables import (
 from twincore.storage.tables.statuses import SubjectStatus
 from twincore.storage.versions import _BY_THE_LEDGER, Placed, Routed, Version, stored_traits
 from twincore_audit import Draft
+from twincore_guard import Masked
 from twincore_routing import Decision
 
 
 def _require_no_change(action: Action) -> None:
     if action.does & Does.CHANGES:
-        raise TypeError("A memory changes only through `put` and `destroy`.")
+        raise TypeError("A memory changes only through `put`, `move` and `destroy`.")
 
 
 class Commit:
@@ -51,13 +52,14 @@ class Commit:
         self._statuses: dict[str, SubjectStatus] = {}
 
     def status(self, owner: Owner) -> SubjectStatus:
-        """Recheck a subject, so that nothing lands after its erasure."""
+        """Recheck a subject, so that nothing lands after its erasure or its merge."""
         if owner.subject is None:
             return SubjectStatus()
         if owner.id not in self._statuses:
             found = statuses.read(self.connection, owner.id)
             # Until the ledger knows a subject, a sweep may take its key.
-            if found.erased or not (found.recorded or self.store.keys.subject(owner.id)):
+            is_gone = found.erased or found.merged_into
+            if is_gone or not (found.recorded or self.store.keys.subject(owner.id)):
                 raise Stale
             if not found.recorded:
                 statuses.add(self.connection, owner.id, owner.tenant)
@@ -201,6 +203,34 @@ class Commit:
         (entry,) = self.store.chain.entries(self.connection, [entries.compliance])
         compliance = Compliance.load(entry.body(record.owner.seal_key))
         return Placed(_BY_THE_LEDGER, record, entry.header.rule, compliance, entries)
+
+    def move(
+        self,
+        caller: Caller,
+        record: Record[Body],
+        target: Owner,
+        change: Callable[[Body, Masked], tuple[Body, Masked]],
+    ) -> None:
+        """Store every version again for another subject, under the same id and the same rules."""
+        source, row = record.owner, record.row
+        if not (source.subject and target.subject and source.tenant == target.tenant):
+            raise ValueError("A memory moves only between two subjects of one tenant.")
+        action = Action.MOVE_RECORD if isinstance(record.body, RecordBody) else Action.MOVE
+        logged, values = [], set[int]()
+        for semantic, compliance in versions(self.store, self.connection, source, row):
+            body, masked = change(*open_version(semantic, source.seal_key))
+            if type(masked) is not Masked:
+                raise TypeError("A version needs masked content.")
+            body = replace(body, stored_at=body.stored_at or semantic.header.time.isoformat())
+            operation = {"outcome": "moved", "purpose": body.purpose}
+            bodies = operation, {**masked.stored(), **body.dump()}, compliance.body(source.seal_key)
+            header = {"core": target.core, "memory": row.id, "rule": semantic.header.rule}
+            logged.append(self._log_change(caller, action, bodies, target, **header))
+            values |= masked.value_ids
+        slot = body.slot if isinstance(body, RecordBody) else None
+        first, last = logged[0].operation, logged[-1].semantic
+        moved = row._replace(owner=target.id, first_entry=first, entry=last, slot=slot)
+        catalogue.move(self.connection, row, moved, values)
 
     def destroy(
         self, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], action: Action

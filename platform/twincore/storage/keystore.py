@@ -187,10 +187,35 @@ class KeyStore:
 
     def add_subject(self, connection: Connection, tenant: str, user_id: str) -> Owner:
         owner = Owner(new_id(), tenant, secrets.token_bytes(32))
-        row = {"id": owner.id, "tenant": tenant, "lookup": self.lookup(tenant, user_id)}
+        return self._insert(connection, owner, self.lookup(tenant, user_id))
+
+    def _insert(self, connection: Connection, owner: Owner, lookup: str) -> Owner:
+        row = {"id": owner.id, "tenant": owner.tenant, "lookup": lookup}
         wrapped = self._wrap(connection, row, owner.secret)
         connection.execute(subjects.insert(), {**wrapped, "swept": False})
         return owner
+
+    def lookup_of(self, subject: str) -> str | None:
+        """The keyed hash of a subject's user id. None if no user id leads to it."""
+        row = self._one(_SUBJECT_BY_ID, key=subject)
+        return None if row is None or row["lookup"] == subject else str(row["lookup"])
+
+    def holder(self, lookup: str) -> Owner | None:
+        return self._subject(_SUBJECT_BY_LOOKUP, lookup)
+
+    def reinstate(self, owner: Owner, lookup: str) -> Owner:
+        """Add a subject that was made after this copy of the key store."""
+        return self.database.change(self._insert, owner, lookup)
+
+    def unlink(self, subject: str) -> None:
+        """Free a subject's user id for someone new. Its key stays."""
+        if self.lookup_of(subject) is None:
+            return
+        with self.database.write() as connection:
+            if owner := self.subject(subject):
+                row = {"id": subject, "tenant": owner.tenant, "lookup": subject}
+                change = subjects.update().where(subjects.c.id == subject)
+                connection.execute(change, self._wrap(connection, row, owner.secret))
 
     def drop_subject(self, connection: Connection, subject: str) -> None:
         connection.execute(subjects.delete().where(subjects.c.id == subject))

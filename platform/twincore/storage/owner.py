@@ -1,5 +1,6 @@
 """Whose data something is, with the keys that follow from that."""
 
+import base64
 import hmac
 import json
 import secrets
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from twincore.schemas.kinds import SealedId
 from twincore_audit import SealKey, Tampered
 
 
@@ -43,6 +45,13 @@ class Owner:
 
     def session(self, session_id: str | None) -> str | None:
         return session_id and self.hash("session", session_id)[:32]
+
+    def seal_id(self, id: str, is_personal: bool) -> SealedId:
+        sealed = base64.b64encode(self.seal(id, "id")).decode()
+        return SealedId(sealed=sealed, is_personal=is_personal)
+
+    def open_id(self, id: SealedId) -> str:
+        return str(self.open(base64.b64decode(id.sealed), "id"))
 
     def path(self, parts: Sequence[str]) -> list[str]:
         """A hash for each beginning of a memory's path, shortest first."""

@@ -1,6 +1,6 @@
 """Opening memories and records: a row of the catalogue, and the semantic entry that it names."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Self, TypeVar, cast
 
@@ -21,6 +21,7 @@ Kind = TypeVar("Kind", bound=Body)
 
 _restore = claim_restore()
 _EMBEDDING = Action.that(Does.EMBEDS)
+_STORING = Action.that(Does.STORES)
 
 
 class Stale(Exception):
@@ -65,6 +66,8 @@ class Record(Generic[B]):
             raise Stale
         content = self.masked.content if values is None else self.masked.reveal(values)
         about = {"id": self.id, "core": self.owner.core, "expires_at": moment(self.body.expiry)}
+        known = self.body.session_id
+        about["session_id"] = self.owner.open_id(known) if known and not known.is_personal else None
         return Memory.model_validate({**vars(self.body), **vars(content), **about})
 
 
@@ -93,6 +96,16 @@ def open_rows(
         if isinstance(body, kind):
             opened.append(Record(row, owner, body, masked))
     return opened
+
+
+def versions(
+    store: Store, connection: Connection, owner: Owner, row: Row
+) -> Iterator[tuple[Entry, Entry]]:
+    """The semantic and the compliance entry of each version of a live row, oldest first."""
+    # A merge leaves the entries that it copied in the trail of the subject that they came from.
+    found = store.entries(connection, memory=row.id, subject=owner.subject, action=_STORING)
+    told = (entry for entry in found if entry.header.log != "operation")
+    return zip(told, told, strict=True)
 
 
 def fetch(store: Store, ids: Collection[str], owners: Sequence[Owner]) -> dict[str, Record[Body]]:

@@ -137,6 +137,7 @@ class Version(Generic[B]):
             created_at=before.created_at,
             version=self.number,
             ttl_until=ttl,
+            stored_at=None,
         )
         if isinstance(self.placement, Routed):
             return self._as_routed(self.placement, before, body)

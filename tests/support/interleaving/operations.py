@@ -138,6 +138,40 @@ def write_and_delete(actor):
         delete(actor, slot, memory)
 
 
+def chat(actor):
+    slot = f"{actor.name}.chat"
+    said = [{"role": "user", "content": actor.text(slot)}]
+    with actor.history.call("write", {slot: actor.text(slot)}, _WRITE_REFUSALS) as call:
+        written = actor.site.memory.remember_messages(said, user_id=actor.user, session_id=slot)
+        call.entry = written[0].audit[0]
+
+
+def delete_chat(actor):
+    slot = f"{actor.name}.chat"
+    with actor.history.call("delete", {slot: None}, ("held", "restricted")) as call:
+        # After an erasure there is nothing to delete, and so no hold to stand in the way.
+        if not actor.site.memory.delete_many(user_id=actor.user, session_id=slot).deleted:
+            call.kind = "delete of nothing"
+
+
+def visit(actor):
+    visitor = f"{actor.user}.{actor.name}"
+    actor.site.memory.remember(actor.text("visit"), user_id=visitor)
+    return visitor
+
+
+def merge(actor):
+    """Like a correction, it goes through under a restriction."""
+    texts = {f"{actor.name}.visit": actor.text("visit")}
+    with actor.history.call("update", texts, ["request_open"]):
+        actor.site.memory.merge(actor.prepared, actor.user)
+
+
+def history(actor):
+    with actor.history.call("search", refusals=["not_found"]) as call:
+        call.answer = [actor.site.memory.history(actor.memory, **REVEALED)[-1].text]
+
+
 def read(actor):
     with actor.history.call("read") as call:
         call.answer = actor.site.texts(actor.user, **REVEALED)
@@ -244,6 +278,10 @@ OPERATIONS = {
     "unmask": Operation(unmask, "known", weight=0.5),
     "update": Operation(update, "known"),
     "delete": Operation(delete, "known"),
+    "messages": Operation(chat, weight=0.5),
+    "delete a conversation": Operation(delete_chat, "known", prepare=chat, weight=0.5),
+    "merge": Operation(merge, prepare=visit, retry=merge, weight=0.5),
+    "history": Operation(history, "known", weight=0.5),
     "read": Operation(read),
     "recall": Operation(recall),
     "export": Operation(export),
@@ -262,7 +300,17 @@ OPERATIONS = {
 # Those whose storage operations are failed in turn.
 FAULTED = ("write", "first write", "erase", "purge")
 # The long run fails these as well.
-ALSO_FAULTED = ("batch", "failed first write", "update", "delete", "state", "hold", "sweep", "mask")
+ALSO_FAULTED = (
+    "batch",
+    "failed first write",
+    "update",
+    "delete",
+    "state",
+    "hold",
+    "sweep",
+    "mask",
+    "merge",
+)
 
 # The texts in an exported record of each kind. The name of its slot begins with that kind, and
 # any other slot is a memory's.

@@ -34,6 +34,9 @@ class Ranked:
     score: float
     signals: Mapping[str, float]
     passages: Mapping[int, float]  # how well each matches, by its number
+    # How well it matches by itself, whatever else the scope holds.
+    closeness: float = 0
+    keywords: float = 0
 
 
 def rank(
@@ -56,12 +59,12 @@ def rank(
     scores = 1 / (1 + np.exp(-(totals[best] + baseline)))
     signals = parts.T[best].tolist()
     memories = [corpus.memories[key] for key in layout.key[rows[best]].tolist()]
-    found_in = zip(
-        memories, scores.tolist(), signals, search.passages(question, rows[best]), strict=True
-    )
+    own = (column[rows[best]].tolist() for column in (evidence.similarity, evidence.keywords))
+    passages = search.passages(question, rows[best])
+    found_in = zip(memories, scores.tolist(), signals, passages, *own, strict=True)
     return [
-        Ranked(memory, score, dict(zip(_SIGNALS, values, strict=True), baseline=baseline), passages)
-        for memory, score, values, passages in found_in
+        Ranked(memory, score, dict(zip(_SIGNALS, values, strict=True), baseline=baseline), *rest)
+        for memory, score, values, *rest in found_in
     ]
 
 

@@ -42,6 +42,14 @@ from twincore.schemas.memories import (
     WriteOptions,
     Written,
 )
+from twincore.schemas.scopes import (
+    Deleted,
+    DeleteOptions,
+    HistoryOptions,
+    MemoryVersion,
+    Merged,
+    MessageOptions,
+)
 from twincore.schemas.state import Snapshot, SnapshotOptions, StateOptions
 from twincore.schemas.subjects import Receipt
 from twincore.schemas.tokens import (
@@ -125,6 +133,13 @@ class Twincore:
         writes = [dict(item) if isinstance(item, Mapping) else item for item in items]
         return self._transport.call(routes.BATCH, {"items": writes})
 
+    def remember_messages(
+        self, messages: Iterable[Mapping[str, Any]], **options: Unpack[MessageOptions]
+    ) -> Items[Written]:
+        """Store a chat's `messages`. With a `session_id`, those that were sent before are not."""
+        said = [dict(one) if isinstance(one, Mapping) else one for one in messages]
+        return self._transport.call(routes.WRITE_MESSAGES, {"messages": said, **options})
+
     def recall(self, query: str, **options: Unpack[RecallOptions]) -> Recalled:
         """The memories that best answer `query`, best first."""
         return self._transport.call(routes.RECALL, {"query": query, **options})
@@ -137,6 +152,10 @@ class Twincore:
         """One memory. With `reveal` and a `purpose`, its masked values are shown."""
         return self._transport.call(routes.GET, {"id": id, **options})
 
+    def history(self, id: str, **options: Unpack[HistoryOptions]) -> Page[MemoryVersion]:
+        """A memory's versions, oldest first."""
+        return self._transport.call(routes.MEMORY_HISTORY, {"id": id, **options})
+
     def update(
         self, id: str, text: str | None = None, **changes: Unpack[AttributeOptions]
     ) -> Written:
@@ -146,6 +165,14 @@ class Twincore:
     def delete(self, id: str) -> None:
         """Remove every version of a memory, fact, block, state or step, and what was derived."""
         self._transport.call(routes.DELETE, {"id": id})
+
+    def delete_many(self, **options: Unpack[DeleteOptions]) -> Deleted:
+        """Remove a user's memories of one conversation or period, or those that match `filters`."""
+        return self._transport.call(routes.DELETE_MANY, options)
+
+    def merge(self, source: str, target: str) -> Merged:
+        """Give one user all that another has, as when a visitor signs in. It cannot be undone."""
+        return self._transport.call(routes.MERGE, {"source": source, "target": target})
 
     def add_fact(self, relation: str, value: str, **options: Unpack[NewFactOptions]) -> Fact:
         """Record a fact about the user, or about another `subject`."""
@@ -269,11 +296,15 @@ class AsyncTwincore:
 
     remember = _threaded(Twincore.remember)
     remember_many = _threaded(Twincore.remember_many)
+    remember_messages = _threaded(Twincore.remember_messages)
     recall = _threaded(Twincore.recall)
     list = _threaded(Twincore.list)
     get = _threaded(Twincore.get)
+    history = _threaded(Twincore.history)
     update = _threaded(Twincore.update)
     delete = _threaded(Twincore.delete)
+    delete_many = _threaded(Twincore.delete_many)
+    merge = _threaded(Twincore.merge)
     add_fact = _threaded(Twincore.add_fact)
     facts = _threaded(Twincore.facts)
     scenes = _threaded(Twincore.scenes)

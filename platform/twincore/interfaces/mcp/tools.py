@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictInt, model_validator
 
 from twincore.interfaces.client.transport import Call
 from twincore.schemas import routes
@@ -75,7 +75,16 @@ class Remember(Tool):
 
 def _shown(hit: Hit) -> set[str]:
     is_part = hit.passage and hit.passage.text != hit.text
-    return {"id", "core", "text", "speaker", "source", "occurred_at", *["passage"] * bool(is_part)}
+    return {
+        "id",
+        "core",
+        "text",
+        "speaker",
+        "source",
+        "occurred_at",
+        "session_id",
+        *["passage"] * bool(is_part),
+    }
 
 
 class Recall(Tool):
@@ -88,6 +97,9 @@ class Recall(Tool):
     )
     query: _Question
     limit: StrictInt = Field(5, ge=1, le=50, description="How many to return.")
+    session_id: Name | None = Field(None, description="Search only this conversation.")
+    since: Time | None = Field(None, description="Only what happened from then on (RFC 3339).")
+    until: Time | None = Field(None, description="Only what happened before then (RFC 3339).")
 
     def run(self, context: ToolContext) -> dict[str, Any]:
         found = context.read(routes.RECALL, self)
@@ -137,11 +149,21 @@ class Forget(Tool):
     description = (
         "Delete one of the user's memories or facts for good, with what was derived from it. "
         "Use it when the user asks. First find a memory's id with `recall`, or a fact's in the "
-        "citations of `context`."
+        "citations of `context`. Give `session_id` instead to delete a whole conversation."
     )
-    id: Name = Field(description="An id that another of these tools returned.")
+    id: Name | None = Field(None, description="An id that another of these tools returned.")
+    session_id: Name | None = Field(None, description="The conversation to delete.")
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if (self.id is None) == (self.session_id is None):
+            raise ValueError("give either `id` or `session_id`")
+        return self
 
     def run(self, context: ToolContext) -> dict[str, Any]:
+        if self.session_id:
+            asked = {"user_id": context.settings.user_id, "session_id": self.session_id}
+            return context.call(routes.DELETE_MANY, asked).model_dump()
         context.call(routes.DELETE, {"id": self.id})
         return {"forgotten": self.id}
 

@@ -66,9 +66,10 @@ def _replay(store: Store, connection: Connection, erased: set[str | None]) -> di
     for entry in store.entries(connection, log="semantic", action=Action.that(Does.CHANGES)):
         header = entry.header
         if header.memory and not (header.subject and header.subject in erased):
-            if header.memory not in expected:
+            known, owner = expected.get(header.memory), header.subject or header.tenant
+            if known is None or known.row.owner != owner:  # a merge stores it all again
                 core = header.core if header.action in Action.that(Does.EMBEDS) else None
-                whose = header.tenant, header.subject or header.tenant, core or catalogue.NO_CORE
+                whose = header.tenant, owner, core or catalogue.NO_CORE
                 first = Entries.around(header.index).operation
                 expected[header.memory] = _Expected(catalogue.row_of(header.memory, *whose, first))
             expected[header.memory].apply(entry, key_for(header))

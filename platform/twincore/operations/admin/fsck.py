@@ -118,6 +118,9 @@ def _check_shreds(service: Service, repair: bool) -> Iterator[Fault]:
     for subject in filter(service.store.keys.subject, suspects):
         problem = f"erased subject {subject} has a key"
         yield Fault(store="key store", problem=problem, repaired=repair)
+    for subject in erasure.relinked(service.store):
+        problem = f"merged subject {subject} has a user id"
+        yield Fault(store="key store", problem=problem, repaired=repair)
     if repair:
         erasure.shred_again(service.store)
 
@@ -147,9 +150,9 @@ def _compare(service: Service, indexer: Indexer) -> Iterator[str]:
         for scope, memory, version in core.inventory():
             points[memory].add((scope, version))
     with service.store.ledger.snapshot() as connection:
-        erased = purges.erased_subjects(connection)
+        erased, merged = purges.erased_subjects(connection), purges.merged_subjects(connection)
         for row in catalogue.every(connection, indexer.name):
-            found = points.pop(row.id, set())
+            found = {one for one in points.pop(row.id, ()) if one[0] not in merged}
             wanted = {(row.owner, row.version)} if row.is_live else set()
             if row.entry > applied or row.owner in erased or found == wanted:
                 continue

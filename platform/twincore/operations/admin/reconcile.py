@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from twincore.operations import keys
 from twincore.operations.memory import removal
-from twincore.operations.subjects import choices, erasure, holds
+from twincore.operations.subjects import choices, erasure, holds, merging
 from twincore.schemas.actions import Action
 from twincore.storage import choices as journalled
 from twincore.storage.caller import Caller
-from twincore.storage.choices import Choice, Erasure, is_final, topic
+from twincore.storage.choices import Choice, Erasure, Merger, is_final, topic
 from twincore.storage.commit import Commit
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
@@ -37,7 +37,11 @@ def gaps(store: Store, caller: Caller, journal: Iterable[Choice]) -> Iterator[Ga
         if not is_final(latest.get(topic(choice))):
             latest[topic(choice)] = choice
     # Erasures first: nothing else about an erased subject matters, and their keys may be gone.
-    ordered = sorted(latest.values(), key=lambda c: not (isinstance(c, Erasure) and is_final(c)))
+    # Then merges, which may make the subjects that later choices are about.
+    ordered = sorted(
+        latest.values(),
+        key=lambda c: (not (isinstance(c, Erasure) and is_final(c)), not isinstance(c, Merger)),
+    )
     for choice in ordered:
         with store.ledger.snapshot() as connection:
             missing = _missing(store, connection, caller, choice)
@@ -66,8 +70,17 @@ def _missing(
             if row and stands and (owner := store.keys.owner(row.tenant, row.owner)):
                 what = f"memory {memory} was deleted"
                 return what, lambda c: removal.remove(c, caller, owner, [row], Action.DELETE)
-        case _ if not statuses.read(connection, choice.subject).erased:
-            if subject := store.keys.subject(choice.subject):
+        case Merger():
+            status, target = (statuses.read(connection, s) for s in (choice.subject, choice.target))
+            is_owed = not (status.erased or status.merged_into or target.erased)
+            if is_owed and (source := store.keys.subject(choice.subject)):
+                what = f"subject {source.id} was merged into {choice.target}"
+                return what, lambda commit: merging.repeat(commit, caller, source, choice)
+        case _ if not (status := statuses.read(connection, choice.subject)).erased:
+            # A merged subject's holds went with its data. Its other choices became the target's.
+            if status.merged_into and isinstance(choice, journalled.StatusChange):
+                return None
+            if subject := store.keys.subject(status.merged_into or choice.subject):
                 caller = replace(caller, tenant=subject.tenant)
                 return _of_subject(connection, caller, subject, choice)
     return None
@@ -102,6 +115,8 @@ def _erasure(
 ) -> _Missing | None:
     subject, state = choice.subject, choice.state
     status, known = statuses.read(connection, subject), register.find(connection, choice.id)
+    if status.merged_into and state != "erased":
+        return None
     if status.erased or not (status.recorded or store.keys.subject(subject)):
         return None
     held = known is not None and known.status == "held"

@@ -44,8 +44,9 @@ def report(service: Service, caller: Caller, period: Period) -> Report:
                     tallies["purposes"][purpose] += 1
             elif header.commitment:
                 erased += 1
-        # A derived fact is part of a message that has been counted.
-        writes = [action for action in Action.that(Does.STORES) if action is not Action.DERIVE]
+        # A derived fact is part of a message that has been counted, and a move adds nothing.
+        again = (Action.DERIVE, Action.MOVE, Action.MOVE_RECORD)
+        writes = [action for action in Action.that(Does.STORES) if action not in again]
         for entry in store.entries(connection, log="compliance", action=writes, **within):
             if entry.sealed and (key := key_for(entry.header)):
                 _count_compliance(tallies, Compliance.load(entry.body(key)))

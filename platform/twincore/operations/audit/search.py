@@ -53,6 +53,25 @@ def _filters(
     }
 
 
+def _find(
+    service: Service,
+    connection: Connection,
+    filters: dict[str, Any],
+    limit: int,
+    newest_first: bool = False,
+) -> list[twincore_audit.Entry]:
+    """A subject's trail takes in those of the subjects that were merged into it."""
+    subject, found = filters["subject"], []
+    merged = statuses.merged_into(connection, subject) if subject and subject.isalnum() else []
+    for one in (subject, *merged):
+        found += service.store.chain.search(
+            connection, **filters | {"subject": one}, limit=limit, newest_first=newest_first
+        )
+        found.sort(key=lambda entry: entry.header.index, reverse=newest_first)
+        del found[limit:]
+    return found
+
+
 def _keys_for(service: Service, caller: Caller) -> _KeyFor:
     keys = service.store.body_keys()
     return lambda header: keys(header) if _is_officer_of(caller, header) else None
@@ -87,13 +106,9 @@ def search(service: Service, caller: Caller, wanted: Search) -> Page[Entry]:
     """A page of entries. Each is proved against the signed head."""
     store, key_for = service.store, _keys_for(service, caller)
     with store.ledger.snapshot() as connection:
-        found = store.chain.search(
-            connection,
-            **_filters(service, connection, caller, wanted),
-            after=None if wanted.cursor is None else int(wanted.cursor),
-            limit=wanted.limit + 1,
-            newest_first=wanted.newest_first,
-        )
+        filters = _filters(service, connection, caller, wanted)
+        filters["after"] = None if wanted.cursor is None else int(wanted.cursor)
+        found = _find(service, connection, filters, wanted.limit + 1, wanted.newest_first)
         page, cursor = cut_page(found, wanted.limit, lambda entry: entry.header.index)
         store.chain.authenticate(connection, page)
     names, items = actors.Names(store), []
@@ -129,7 +144,7 @@ def bundle(service: Service, caller: Caller, wanted: BundleSelection) -> dict[st
             raise Invalid(f"checkpoints: {error}") from None
     with store.ledger.snapshot() as connection:
         filters = _filters(service, connection, caller, wanted)
-        entries = store.chain.search(connection, **filters, limit=MAX_BUNDLE_ENTRIES + 1)
+        entries = _find(service, connection, filters, MAX_BUNDLE_ENTRIES + 1)
         if len(entries) > MAX_BUNDLE_ENTRIES:
             raise Invalid(
                 f"A bundle holds at most {MAX_BUNDLE_ENTRIES:,} entries. Choose a shorter period.",

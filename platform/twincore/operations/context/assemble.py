@@ -12,7 +12,7 @@ from twincore.operations.context import fitting, profile, recalled, snapshots, s
 from twincore.operations.context.lines import Deferred, Line, Outline, said_by
 from twincore.operations.facts import scenes
 from twincore.operations.handlers import handles
-from twincore.operations.memory import read, recall, records
+from twincore.operations.memory import read, recall, records, sessions
 from twincore.operations.memory.opening import Opener
 from twincore.operations.memory.read import Reading
 from twincore.schemas import routes
@@ -125,13 +125,13 @@ class _Gathering:
         near = [*lines.get("anchors", []), *lines.get("turns", [])[: fitting.HARD_TURNS]]
         present = {memory for line in near for memory in line.ids}
         shared = self.question.model_dump(
-            include={"query", "user_id", "intent", "purpose", "reveal"}
+            include={"query", "user_id", "intent", "purpose", "reveal", "filters"}
         )
         told = self.prompt.texts
         limit = _MEMORIES + len(present) + min(len(told), _MEMORIES)
         asking = Recall if self.prompt is _NO_PROMPT else read.RecallForTurn
         asked = asking(**shared, limit=limit)
-        answer, found = recall.recollect(service, caller, asked)
+        answer, found = recall.recollect(service, caller, asked, related_only=True)
         found = [one for one in found if one.hit.text not in told]
         fresh = [one for one in found if one.hit.id not in present][:_MEMORIES]
         # A long turn is cut to its opening when room is short, so its passages are wanted too.
@@ -191,7 +191,8 @@ def for_prompt(
     if visibility:
         opener = Opener(reading)
         gathering.of_user(visibility)
-        gathering.of_conversation(visibility, opener, visibility.owner.session(session_id))
+        session = sessions.spoken(service, visibility.owner, session_id)
+        gathering.of_conversation(visibility, opener, session)
         if session_id:
             gathering.of_task(visibility, opener, session_id, question.task)
     found = gathering.recalled()

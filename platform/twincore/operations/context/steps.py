@@ -10,7 +10,7 @@ from twincore.engine.views import Visibility
 from twincore.errors import Invalid
 from twincore.operations.context import task_map
 from twincore.operations.handlers import handles
-from twincore.operations.memory import edits, lookup, read, records, scope
+from twincore.operations.memory import edits, lookup, read, records, scope, sessions
 from twincore.operations.memory.opening import Opener
 from twincore.operations.memory.pipeline import Draft
 from twincore.operations.memory.read import Reading
@@ -35,7 +35,7 @@ def offload(service: Service, caller: Caller, new: NewStep) -> Step:
     """
     owner, previous = scope.record_writer(service, caller, new), None
     slot, session = (
-        owner.slot(StepBody.kind, [new.session_id, new.task]),
+        sessions.slot(service, owner, StepBody.kind, [new.session_id, new.task]),
         owner.session(new.session_id),
     )
     with edits.queued(service, owner.hash("step", new.replaces)) if new.replaces else nullcontext():
@@ -96,7 +96,7 @@ def of_task(
     reading: Reading, visibility: Visibility, opener: Opener, session_id: str, task: str
 ) -> tuple[list[Unopened], int]:
     """The steps that `visibility` shows, oldest first, and the entry that they are current to."""
-    slot = visibility.owner.slot(StepBody.kind, [session_id, task])
+    slot = sessions.slot(reading.service, visibility.owner, StepBody.kind, [session_id, task])
     with reading.service.views.task(visibility.owner, slot) as known:
         infos, seen = list(filter(visibility.shows, known.steps.values())), known.seen
     steps = [Unopened(info.id, info.status, opener) for info in infos]
@@ -110,7 +110,8 @@ def list_steps(service: Service, caller: Caller, listing: StepListing) -> Steps:
     reading, cursor = read.begin_user_read(service, caller, listing), None
     ids: list[str] = []
     if visibility := reading.user_visibility:
-        slot = visibility.owner.slot(StepBody.kind, [listing.session_id, listing.task])
+        names = [listing.session_id, listing.task]
+        slot = sessions.slot(service, visibility.owner, StepBody.kind, names)
         with service.views.task(visibility.owner, slot) as known:
             shown = (info.id for info in known.steps.values() if visibility.shows(info))
             ids, cursor = cut_page_at(shown, listing.cursor, listing.limit)

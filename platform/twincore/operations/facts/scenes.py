@@ -13,7 +13,7 @@ from twincore.engine.service import Service
 from twincore.engine.timeline import Span
 from twincore.engine.views import MemoryInfo, View, Visibility
 from twincore.operations.handlers import handles
-from twincore.operations.memory import read
+from twincore.operations.memory import read, sessions
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.facts import Scene, SceneListing
@@ -116,8 +116,9 @@ def list_scenes(service: Service, caller: Caller, listing: SceneListing) -> Page
     """Summaries of a user's conversations, oldest first."""
     reading, page, stated, cursor = read.begin_user_read(service, caller, listing), [], {}, None
     if visibility := reading.user_visibility:
+        session = sessions.spoken(service, visibility.owner, listing.session_id)
         with service.views.current(visibility.owner) as view:
-            if session := visibility.owner.session(listing.session_id):
+            if session:
                 every_one = view.of_conversation(visibility, session, stretches)
             else:
                 every_one = view.of_conversations(visibility, _oldest_first)

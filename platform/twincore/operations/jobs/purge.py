@@ -59,6 +59,12 @@ def _remove(service: Service, core: str, owed: list[purges.Row], size: int | Non
             indexer.remove_memories(owner, [row.id for row in rows])
         indexer.vacuum(list({row.owner for row in gone}))
 
+    if merged := sorted(store.ledger.query(purges.merged_subjects).intersection(owners)):
+        erasure.shred(service)
+        for owner in merged:
+            service.index.indexers[core].remove_owner(owner)
+        service.index.indexers[core].vacuum(merged)
+
     # 3. The record.
     def conclude(commit: Commit) -> None:
         for row in owed:

@@ -27,11 +27,11 @@ _SETTABLE = {"importance", "pinned", "anchor", "readers", "editors"}
 def _editable(service: Service, caller: Caller, memory: str) -> Record[Body]:
     record = lookup.find(service, caller, memory)
     scope.require_writer(caller, user=record.owner.subject is not None, officers=True)
-    _require_editor(caller, record, memory)
+    require_editor(caller, record, memory)
     return record
 
 
-def _require_editor(caller: Caller, record: Record[Body], memory: str) -> None:
+def require_editor(caller: Caller, record: Record[Body], memory: str) -> None:
     if not caller.is_among(record.body.editors):
         refusal = forbid("This memory is limited to other editors.", "not_an_editor", record.owner)
         refusal.memory = memory
@@ -89,7 +89,7 @@ def _whole_fact(service: Service, caller: Caller, fact: Record[FactBody]) -> lis
     whole = [one for span in spans if statement in span.statements for one in span.statements]
     cited = {*fact.body.sources, *(source for one in whole for source in one.sources)}
     for source in records.fetch(service.store, cited, [fact.owner]).values():
-        _require_editor(caller, source, fact.id)
+        require_editor(caller, source, fact.id)
     return [one.id for one in whole] or [fact.id]
 
 

@@ -11,7 +11,7 @@ from twincore.engine.embedding import EmbedderDown
 from twincore.engine.indexer import encode
 from twincore.engine.rulebook import Rulebook
 from twincore.engine.service import Service
-from twincore.operations.memory import binding, derive, scope, screening
+from twincore.operations.memory import binding, derive, scope, screening, sessions
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.fields import Request
 from twincore.schemas.kinds import Body, Found, MemoryBody, RecordBody
@@ -101,6 +101,13 @@ def findings_of(masked: Masked, earlier: Sequence[Found] = ()) -> list[Found]:
 
 def _route(caller: Caller, rules: Rulebook, draft: Draft[Kind], masked: Masked) -> Version[Kind]:
     body = replace(draft.body, findings=findings_of(masked, draft.body.findings))
+    if (
+        draft.owner.subject
+        and body.session
+        and (named := getattr(draft.request, "session_id", None))
+    ):
+        sealed = draft.owner.seal_id(named, sessions.is_personal(rules, named))
+        body = replace(body, session_id=sealed)
     traits = screening.write_traits(caller, masked, body, user=draft.owner.subject is not None)
     traits = replace(traits, text=draft.wording(masked))
     decision = screening.decide(rules, traits, masked, draft.owner)

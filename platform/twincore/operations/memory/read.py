@@ -2,20 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from twincore.engine import filters
 from twincore.engine.service import Service
 from twincore.engine.views import Visibility
 from twincore.operations.handlers import handles
-from twincore.operations.memory import lookup, scope, screening
+from twincore.operations.memory import lookup, scope, screening, sessions
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.facts import UserRead
 from twincore.schemas.fields import Page, cut_page
 from twincore.schemas.kinds import Body
 from twincore.schemas.memories import Get, Listing, Memory, Read, Recall
-from twincore.storage import records
+from twincore.storage import merges, records
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
@@ -54,9 +54,15 @@ class Reading:
 
     def visibility(self, owner: Owner) -> Visibility:
         status = self.status if owner.subject else SubjectStatus()
-        path = self.request.path if isinstance(self.request, Listing | Recall) else None
-        now, under = self.service.clock().timestamp(), owner.path(path)[-1] if path else None
-        return Visibility(self.caller, owner, status, now, self.tests, under=under)
+        service, request = self.service, self.request
+        plain = Visibility(self.caller, owner, status, service.clock().timestamp())
+        if not isinstance(request, Listing | Recall):
+            return plain
+        # A merged memory's path is known only by its hash under the key that it was written with.
+        family = merges.family_of(service.store, owner) if request.path else []
+        under = frozenset(one.path(request.path or ())[-1] for one in family)
+        tests: list[filters.Test | filters.Within] = [*self.tests]
+        return replace(plain, tests=tests + sessions.within(service, owner, request), under=under)
 
     def open(self, ids: Sequence[str], *others: Owner) -> dict[str, Record[Body]]:
         """The current records, in order. A view may be a moment old, so access is checked again."""
@@ -228,18 +234,14 @@ def list_memories(service: Service, caller: Caller, listing: Listing) -> Page[Me
             shown = filter(reading.visibility(owner).shows, rest)
             page, cursor = cut_page(shown, listing.limit, lambda info: info.order)
             ids = [info.id for info in page]
-    found = reading.open(ids).values()
-    items = reading.shown(found)
+    found = list(reading.open(ids).values())
+    items = sessions.named(service, listing, found, reading.shown(found))
     reading.record(Action.LIST, found)
     return Page[Memory](items=items, next=cursor)
 
 
-@handles(routes.GET)
-def get(service: Service, caller: Caller, request: Get) -> Memory:
-    """One memory or record, by its id.
-
-    Raises what `lookup.find` and `begin` do.
-    """
+def begin_by_id(service: Service, caller: Caller, request: Get) -> tuple[Reading, Record[Body]]:
+    """Raises what `lookup.find` and `begin` do."""
     scope.require_reader(caller, request, user=False)
     record = lookup.find(service, caller, request.id)
     owner = record.owner
@@ -248,6 +250,16 @@ def get(service: Service, caller: Caller, request: Get) -> Memory:
         raise lookup.unknown(owner, request.id)
     if reading.status.frozen or reading.status.has_withdrawn(owner, record.body.purpose):
         raise Stale
-    (memory,) = reading.shown([record])
+    return reading, record
+
+
+@handles(routes.GET)
+def get(service: Service, caller: Caller, request: Get) -> Memory:
+    """One memory or record, by its id.
+
+    Raises what `begin_by_id` does.
+    """
+    reading, record = begin_by_id(service, caller, request)
+    (memory,) = sessions.named(service, request, [record], reading.shown([record]))
     reading.record(Action.GET, [record], request.id)
     return memory

@@ -13,7 +13,7 @@ from twincore.engine.indexer import Indexer, scope_of
 from twincore.engine.service import Service
 from twincore.engine.views import Visibility
 from twincore.operations.handlers import handles
-from twincore.operations.memory import published, read, superseded
+from twincore.operations.memory import published, read, relatedness, sessions, superseded
 from twincore.operations.memory.excerpts import Excerpt, excerpts
 from twincore.operations.memory.read import Reading
 from twincore.schemas import routes
@@ -70,7 +70,7 @@ def recall(service: Service, caller: Caller, request: Recall) -> Recalled:
 
 
 def recollect(
-    service: Service, caller: Caller, request: Recall
+    service: Service, caller: Caller, request: Recall, *, related_only: bool = False
 ) -> tuple[Recalled, list[Recollection]]:
     """The answer of `recall`, and what is behind each of its hits."""
     # 1. Authorize, guard and route.
@@ -80,7 +80,9 @@ def recollect(
     # 2. Search the cores that the rule names.
     with metrics.STAGE.labels("search").time():
         questions = _questions(reading, visibilities)
-        ranked, outdated, degraded = _search(reading, visibilities, questions, request.limit)
+        ranked, outdated, degraded = _search(
+            reading, visibilities, questions, request.limit, related_only
+        )
 
     # 3. Open the best from the ledger, and order them by decay and by what is still true.
     ids = [*(one.memory for one in ranked), *(one.successor for one in outdated)]
@@ -88,7 +90,7 @@ def recollect(
     results = _weigh(service, ranked, found)
     if outdated and reading.masked:
         results = _current_first(results, outdated, found, reading.masked.text)
-    results = results[: request.limit]
+    results = [one for one in results if one.score >= (request.min_score or 0)][: request.limit]
     records = [result.record for result in results]
     recollections = _shown(reading, results, questions, explain=request.explain)
 
@@ -140,7 +142,11 @@ def _questions(reading: Reading, visibilities: list[Visibility]) -> _Questions:
 
 
 def _search(
-    reading: Reading, visibilities: list[Visibility], questions: _Questions, limit: int
+    reading: Reading,
+    visibilities: list[Visibility],
+    questions: _Questions,
+    limit: int,
+    related_only: bool,
 ) -> _Found:
     """Every core's best, and whether one was down, behind or late."""
     service = reading.service
@@ -151,7 +157,7 @@ def _search(
     indexers = [index.indexers[visibility.owner.core] for visibility in visibilities]
     searches = [
         service.searchers[indexer.name].submit(
-            _rank, service, indexer, visibility, questions[indexer.name], limit
+            _rank, service, indexer, visibility, questions[indexer.name], limit, related_only
         )
         for indexer, visibility in zip(indexers, visibilities, strict=True)
     ]
@@ -176,6 +182,7 @@ def _rank(
     visibility: Visibility,
     question: ranking.Question,
     limit: int,
+    related_only: bool,
 ) -> _Found:
     """One owner's best, and whether the core held all that it should."""
     with service.views.current(visibility.owner) as view:
@@ -197,6 +204,8 @@ def _rank(
         for one in ranked:
             distinct.setdefault(view.infos[one.memory].likeness, one)
         best = list(distinct.values())[:wanted]
+        if related_only:
+            best = relatedness.related(best, question, len(view.infos) - len(hidden))
         # A question about another time wants what was true then.
         past = question.periods and all(period.end <= visibility.now for period in question.periods)
         ids = [] if past else [one.memory for one in best]
@@ -248,10 +257,13 @@ def _shown(
     reading: Reading, results: list[_Result], questions: _Questions, *, explain: bool
 ) -> list[Recollection]:
     values = reading.values(result.record.masked for result in results)
-    made = []
-    for result in results:
+    records, made = [result.record for result in results], []
+    memories = sessions.named(
+        reading.service, reading.request, records, [record.shown(values) for record in records]
+    )
+    for result, memory in zip(results, memories, strict=True):
         record, encoder = result.record, reading.service.index.encoder
-        memory, sought = record.shown(values), frozenset(questions[record.owner.core].terms)
+        sought = frozenset(questions[record.owner.core].terms)
         matches = ranking.matching(encoder, record.masked.text, result.passages, sought)
         parts = excerpts(matches, record.masked, memory.text, values)
         hit = _hit(memory, result, parts[0].passage, explain=explain)

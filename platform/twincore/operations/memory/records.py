@@ -10,11 +10,11 @@ from typing import TypeVar
 from twincore.engine.service import Service
 from twincore.engine.views import info_of
 from twincore.errors import Conflict
-from twincore.operations.memory import pipeline, read
+from twincore.operations.memory import pipeline, read, sessions
 from twincore.operations.memory.read import Reading
 from twincore.schemas.actions import Action
 from twincore.schemas.facts import UserRead, UserWrite
-from twincore.schemas.kinds import Body, RecordBody
+from twincore.schemas.kinds import Body, RecordBody, StateBody
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, open_rows
@@ -49,7 +49,9 @@ def find(
     service: Service, owner: Owner, kind: type[R], names: Sequence[str], *, exact: bool = False
 ) -> list[Record[R]]:
     """Those whose names begin with `names`, oldest first, whoever may read them."""
-    where = owner.id, kind.kind, owner.slot(kind.kind, names), service.clock().timestamp()
+    is_of_session = names and kind is StateBody
+    slot = sessions.slot(service, owner, kind.kind, names) if is_of_session else None
+    where = owner.id, kind.kind, slot or owner.slot(kind.kind, names), service.clock().timestamp()
     with service.store.ledger.snapshot() as connection:
         rows = catalogue.in_slot(connection, *where, exact=exact)
         # A clock that ran fast can have let a second record into a slot. The later one counts.

@@ -13,7 +13,7 @@ from twincore.schemas import routes
 from twincore.schemas.fields import Items
 from twincore.schemas.kinds import Body, MemoryBody, moment
 from twincore.schemas.memories import Batch, Finding, Write, Written
-from twincore.storage import records
+from twincore.storage import merges, records
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
@@ -174,8 +174,11 @@ def _claim_key_and_path(write: Write, owner: Owner, commit: Commit, memory: str)
         idempotency.add(connection, owner.id, key, memory, _request_hash(write, owner))
     if write.path is not None:
         key = owner.hash("path holder", *write.path)
-        holder = idempotency.find(connection, owner.id, key)
-        for row in catalogue.by_id(connection, [holder.memory] if holder else []).values():
+        holders = (
+            idempotency.find(connection, one.id, one.hash("path holder", *write.path))
+            for one in merges.family(connection, commit.store, owner)
+        )
+        for row in catalogue.by_id(connection, [one.memory for one in holders if one]).values():
             if row.is_live and not row.has_lapsed(commit.now.timestamp()):
                 raise Conflict("path: another memory is there. Update that one.", code="path_taken")
         idempotency.drop(connection, owner.id, key)

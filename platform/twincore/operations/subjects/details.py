@@ -10,8 +10,10 @@ from twincore.schemas.actions import Action
 from twincore.schemas.kinds import moment
 from twincore.schemas.stored import Stored
 from twincore.schemas.subjects import Status, SubjectRequest
+from twincore.storage import merges
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
+from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
 from twincore.storage.store import Store
 from twincore.storage.tables import register
@@ -34,6 +36,15 @@ def of(owner: Owner | None, row: Row) -> Details:
     return Details.load(
         owner.open(row.details, f"request {row.id}") if owner and row.details else {}
     )
+
+
+def purposes(connection: Connection, store: Store, owner: Owner) -> set[str]:
+    """Those that a request has named, of this subject or of one that was merged into it."""
+    family = merges.family(connection, store, owner)
+    named = (
+        of(one, row).purpose for one in family for row in register.of_subject(connection, one.id)
+    )
+    return set(filter(None, named))
 
 
 def due(received: datetime, months: int = 1) -> float:

@@ -17,6 +17,7 @@ from twincore.storage.caller import Caller
 from twincore.storage.choices import Erasure
 from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
+from twincore.storage.owner import new_id
 from twincore.storage.records import Entries
 from twincore.storage.store import Store
 from twincore.storage.tables import (
@@ -126,6 +127,10 @@ def commit_erasure(
         elif row.status in OPEN:
             commit.log_header(caller, Action.REQUEST_NO_DATA, subject, row.id)
             details.close(commit, row, "no_data")
+    merged = statuses.merged_into(connection, subject)
+    # They come first, so that their purges are done by the time that the receipt is signed.
+    for former in merged:
+        _erase_merged(commit, caller, former, next(iter(rows.values())))
     for row in rows.values():
         for log in Entries._fields:
             entry = commit.log_header(caller, Action.ERASE, subject, row.id, log, "user")
@@ -144,6 +149,7 @@ def commit_erasure(
         records=catalogue.count_live(connection, subject, records=True),
         vault_values=len(commit.store.keys.database.query(vault.ids_of, subject)),
         api_keys=len(bound),
+        merged=len(merged),
         # Deleted memories count, since their vectors may be in the files still. After an earlier
         # erasure the catalogue no longer tells.
         never_embedded=is_first and not catalogue.was_ever_embedded(connection, subject),
@@ -151,8 +157,22 @@ def commit_erasure(
     purges.owe(connection, purges.Row(subject, caller.tenant, entry, removed))
 
 
+def _erase_merged(commit: Commit, caller: Caller, subject: str, request: register.Row) -> None:
+    """It has a line of its own in the journal, or a backup from before the merge would keep it."""
+    for log in Entries._fields:
+        entry = commit.log_header(caller, Action.ERASE, subject, None, log, "user")
+    _journal(commit, subject, request._replace(id=new_id()), "erased")
+    commit.set_status(subject, SubjectStatus(erased_entry=entry))
+    removed = Removed(memories=0, vault_values=0, api_keys=0)
+    purges.owe(commit.connection, purges.Row(subject, caller.tenant, entry, removed))
+
+
 def shred(service: Service) -> None:
-    """Step 2, for every subject whose erasure has committed."""
+    """Step 2, for every subject whose erasure has committed. A merged one loses its user id."""
+    for subject in service.store.ledger.query(purges.merged_subjects):
+        service.store.keys.unlink(subject)
+        service.vaults.forget(subject)
+        service.views.forget(subject)
     for subject in service.store.ledger.query(purges.erased_subjects):
         service.store.keys.shred(subject)
         service.vaults.forget(subject)
@@ -243,7 +263,14 @@ def revived(store: Store, latest: int | None = None) -> list[str]:
     return [subject for subject in erased_after(store) if store.keys.subject(subject)]
 
 
+def relinked(store: Store) -> list[str]:
+    """Merged subjects whose user ids an older key store has given back."""
+    return list(filter(store.keys.lookup_of, store.ledger.query(statuses.merged)))
+
+
 def shred_again(store: Store, latest: int | None = None) -> None:
+    for subject in [] if latest else relinked(store):
+        store.keys.unlink(subject)
     for subject in (subjects := revived(store, latest)):
         store.keys.shred(subject)
     if subjects:

@@ -1,7 +1,7 @@
 """Everything held about one user, revealed. It is made when fetched and never stored."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -13,6 +13,7 @@ from twincore.operations.subjects import details, holds
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.memories import Memory
 from twincore.schemas.stored import Compliance, Operation
+from twincore.storage import merges
 from twincore.storage.caller import Caller
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
@@ -24,6 +25,7 @@ from twincore_audit import Entry
 from twincore_guard import VaultValue
 
 FORMAT = "twincore-export-1"
+_STORES = Action.that(Does.STORES)
 _VERSIONED = {"version", "text", "speaker", "source", "metadata"}
 # For each memory, the semantic and the compliance entry of each version, oldest first.
 _Histories = Mapping[str | None, list[Entry]]
@@ -36,13 +38,24 @@ def make(service: Service, caller: Caller, owner: Owner, request: register.Row) 
     with service.purging, store.ledger.snapshot() as connection:
         summary = holds.summarize(store, connection, owner)
         rows, values = catalogue.live(connection, owner.id), service.vaults.values(owner)
-        for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.STORES)):
+        for entry in store.entries(connection, subject=owner.id, action=_STORES):
             if entry.header.log != "operation":
                 histories[entry.header.memory].append(entry)
         for row in rows:
-            shown[row.id], held[row.id] = _memory(row, owner, histories[row.id], values, names)
-        reads = list(_reads(store, connection, owner, histories, names))
-        asked = register.of_subject(connection, owner.id)
+            shown[row.id], held[row.id] = _memory(row, owner, histories[row.id], values)
+        # What was done under a user id that has since been merged into this one is theirs too.
+        family = merges.family(connection, store, owner)
+        for former in family[1:]:
+            for entry in store.entries(
+                connection, subject=former.id, action=_STORES, log="semantic"
+            ):
+                histories[entry.header.memory].append(entry)
+        for memory, told in held.items():
+            first = min(histories[memory], key=lambda entry: entry.header.index)
+            told["written_by"] = names[first.header.actor]
+        reads = list(_reads(store, connection, family, histories, names))
+        asked = [row for one in family for row in register.of_subject(connection, one.id)]
+    _name_conversations(held.values())
     body = {"outcome": "served", "purpose": request.type, "returned": list(held)}
     body["types"] = sorted({value.type for value in values.values()})
     service.record(lambda c: c.log(caller, Action.EXPORT, body, owner, core="user", ref=request.id))
@@ -92,7 +105,6 @@ def _memory(
     owner: Owner,
     history: list[Entry],
     values: Mapping[int, VaultValue],
-    names: actors.Names,
 ) -> tuple[Memory, dict[str, Any]]:
     """Its current version, and all that the export says of it."""
     *earlier, now = (Record(row, owner, *open_version(e, owner.seal_key)) for e in history[::2])
@@ -104,9 +116,8 @@ def _memory(
         "occurred_at": now.body.occurred_at,
         "created_at": now.body.created_at,
         "intent": now.body.intent,
-        # Only a keyed hash of the caller's session id is kept. It still groups the same turns.
-        "session_id": now.body.session,
-        "written_by": names[history[0].header.actor],
+        "session": now.body.session,
+        "session_id": now.body.session_id and owner.open_id(now.body.session_id),
         "rule": history[-1].header.rule,
         "legal_basis": compliance.legal_basis,
         "retention_days": compliance.retention_days,
@@ -118,8 +129,20 @@ def _memory(
     }
 
 
+def _name_conversations(told: Collection[dict[str, Any]]) -> None:
+    """Where no memory has a conversation's id, its keyed hash still groups the same turns."""
+    ids = {one["session"]: one["session_id"] for one in told if one["session_id"]}
+    for one in told:
+        session = one.pop("session")
+        one["session_id"] = ids.get(session, session)
+
+
 def _reads(
-    store: Store, connection: Connection, owner: Owner, histories: _Histories, names: actors.Names
+    store: Store,
+    connection: Connection,
+    family: list[Owner],
+    histories: _Histories,
+    names: actors.Names,
 ) -> Iterator[dict[str, Any]]:
     def read(entry: Entry, body: Operation) -> dict[str, Any]:
         header = entry.header
@@ -127,10 +150,11 @@ def _reads(
         what = {"purpose": body.purpose, "memories": body.returned, "types": body.types}
         return who | what | ({"upstream": body.upstream} if body.upstream else {})
 
-    for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.READS)):
-        yield read(entry, Operation.load(entry.body(owner.seal_key)))
+    for owner in family:
+        for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.READS)):
+            yield read(entry, Operation.load(entry.body(owner.seal_key)))
     # An officer who is shown entries reads memories too. That is logged under the tenant.
     theirs = {e.header.index: m for m, entries in histories.items() if m for e in entries}
-    for entry in store.entries(connection, tenant=owner.tenant, action=Action.AUDIT):
+    for entry in store.entries(connection, tenant=family[0].tenant, action=Action.AUDIT):
         if shown := {theirs[n] for n in store.tenant_body(entry, Operation).entries if n in theirs}:
             yield read(entry, Operation(returned=sorted(shown)))

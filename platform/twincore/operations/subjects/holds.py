@@ -1,5 +1,7 @@
 """Legal holds, under which an erasure or an expiry waits, and the summary that lists them."""
 
+from collections.abc import Callable
+
 from twincore.engine.service import Service
 from twincore.errors import NotFound
 from twincore.operations.handlers import handles
@@ -48,6 +50,17 @@ def add(commit: Commit, caller: Caller, owner: Owner, hold: str, reason: str | N
     return Hold(id=hold, subject=owner.id, placed_at=commit.now, reason=reason)
 
 
+def hand_over(
+    commit: Commit, caller: Caller, source: Owner, target: Owner, reworded: Callable[[str], str]
+) -> None:
+    """For a merge. Each hold keeps its id, so whoever placed it can still release it."""
+    for row in holds.of_subject(commit.connection, source.id):
+        (entry,) = commit.store.chain.entries(commit.connection, [row.entry])
+        reason = _Placing.load(entry.body(source.seal_key)).reason
+        holds.drop(commit.connection, row.id)
+        add(commit, caller, target, row.id, reason and reworded(reason))
+
+
 @handles(routes.RELEASE)
 def release(service: Service, caller: Caller, hold: ById) -> None:
     """Release a hold, and carry out any erasure that waited only for it.
@@ -85,8 +98,7 @@ def find(service: Service, caller: Caller, user: User) -> SubjectSummary:
 def summarize(store: Store, connection: Connection, owner: Owner) -> SubjectSummary:
     if (status := statuses.read(connection, owner.id)).erased:
         raise Stale
-    purposes = {details.of(owner, row).purpose for row in register.of_subject(connection, owner.id)}
-    names = {owner.hash("purpose", purpose): purpose for purpose in purposes if purpose}
+    names = {owner.hash("purpose", one): one for one in details.purposes(connection, store, owner)}
     rows, held = holds.of_subject(connection, owner.id), []
     for row, entry in zip(
         rows, store.chain.entries(connection, [r.entry for r in rows]), strict=True

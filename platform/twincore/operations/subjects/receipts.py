@@ -36,7 +36,7 @@ _BLOCKED = (
 
 
 def statement(row: Row, removed: Removed, now: datetime, residue: Residue) -> dict[str, Any]:
-    went = (
+    went = [
         ("key store", "the subject's key, and the link from the user id to the subject", 1),
         ("key store", "personal values sealed in the vault", removed.vault_values),
         ("ledger", "memories", removed.memories),
@@ -44,7 +44,10 @@ def statement(row: Row, removed: Removed, now: datetime, residue: Residue) -> di
         ("ledger", "sealed bodies of entries", removed.bodies),
         ("ledger", "API keys bound to the user, revoked", removed.api_keys),
         ("user core", "vectors, with their keyword hashes", removed.vectors),
-    )
+    ]
+    if removed.merged:
+        what = "subjects that were merged into this one, with their keys and their entries' bodies"
+        went.append(("key store and ledger", what, removed.merged))
     remains = [*_REMAINS, *residue, *([_BLOCKED] if row.block else [])]
     return {
         "request": row.id,

@@ -15,6 +15,7 @@ from twincore.schemas.actions import Action
 from twincore.schemas.fields import ById, Page, cut_page
 from twincore.schemas.memories import Update
 from twincore.schemas.subjects import OPEN, NewRequest, Reasoned, RequestSearch, SubjectRequest
+from twincore.storage import merges
 from twincore.storage.caller import Caller, Refusal
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner, new_id
@@ -129,6 +130,8 @@ def get(service: Service, caller: Caller, request: ById) -> SubjectRequest:
     row = service.store.ledger.query(register.get, caller.tenant, request.id)
     exports = row.type in _EXPORTS and row.status == "completed"
     owner = service.store.keys.subject(row.subject) if exports and row.subject else None
+    if owner and service.store.ledger.query(statuses.read, owner.id).merged_into:
+        owner = None  # the request was not made for the user who has that data now
     made = export.make(service, caller, owner, row) if owner else None
     return details.describe(service.store, row, made)
 
@@ -136,18 +139,22 @@ def get(service: Service, caller: Caller, request: ById) -> SubjectRequest:
 @handles(routes.REQUESTS)
 def search(service: Service, caller: Caller, wanted: RequestSearch) -> Page[SubjectRequest]:
     """The register, oldest first."""
-    store, subject = service.store, None
+    store = service.store
+    subjects: list[str | None] = [None]
     if wanted.user_id is not None:
         owner = store.keys.find_subject(caller.tenant, wanted.user_id)
-        subject = owner.id if owner else ""
-    rows = store.ledger.query(
-        register.search,
-        caller.tenant,
-        statuses=[wanted.status] if wanted.status else None,
-        subject=subject,
-        cursor=int(wanted.cursor or -1),
-        most=wanted.limit + 1,
-    )
+        subjects = [one.id for one in merges.family_of(store, owner)] if owner else []
+    rows = []
+    for subject in subjects:
+        rows += store.ledger.query(
+            register.search,
+            caller.tenant,
+            statuses=[wanted.status] if wanted.status else None,
+            subject=subject,
+            cursor=int(wanted.cursor or -1),
+            most=wanted.limit + 1,
+        )
+    rows.sort(key=lambda row: row.entry)
     page, cursor = cut_page(rows, wanted.limit, lambda row: row.entry)
     return Page[SubjectRequest](items=[details.describe(store, row) for row in page], next=cursor)
 

@@ -5,7 +5,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -98,12 +98,19 @@ class RemoteCore(Core):
             keys, kept = [group[0].key for group in some], [p.id for group in some for p in group]
             self._call("store points", partial(self._trim, keys, kept))
 
-    def versions(self, memories: Sequence[str]) -> dict[str, int]:
-        """The stored version of each. One that is absent, or was put only in part, is left out."""
+    def versions(
+        self, memories: Sequence[str], scopes: Mapping[str, str] | None = None
+    ) -> dict[str, int]:
+        """The stored version of each. One that is absent, or was put only in part, is left out.
+
+        So is one that is in another scope than `scopes` gives for it.
+        """
         stored: defaultdict[str, set[int]] = defaultdict(set)
         whole = set()
         for keys in chunks(map(memory_key, memories), PAGE):
-            for point_id, (_, memory, version) in self._scan(keys):
+            for point_id, (scope, memory, version) in self._scan(keys):
+                if scopes and scopes.get(memory) != scope:
+                    continue
                 stored[memory].add(version)
                 if point_id == memory_key(memory):
                     whole.add(memory)

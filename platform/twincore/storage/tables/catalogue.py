@@ -217,6 +217,15 @@ def update(connection: Connection, row: Row) -> None:
     connection.execute(memories.update().where(_c.id == row.id), values)
 
 
+def move(connection: Connection, old: Row, new: Row, values: Iterable[int]) -> None:
+    """Give a memory to another owner, in whose vault it uses `values`."""
+    connection.execute(memories.update().where(_c.id == old.id), new._asdict())
+    uses = value_uses.c
+    connection.execute(value_uses.delete().where(uses.owner == old.owner, uses.memory == old.id))
+    add_uses(connection, new, values)
+    connection.execute(sources.update().where(sources.c.memory == old.id), {"owner": new.owner})
+
+
 def note_use(
     connection: Connection, memory: str, now: float, relevance: float, end: float | None
 ) -> None:

@@ -1,6 +1,6 @@
 """Messages that the LLM extractor has yet to read."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -67,6 +67,16 @@ def put_off(
 
 def drop(connection: Connection, ids: Collection[str], leased_until: float | None = None) -> int:
     return connection.execute(extractions.delete().where(_these(ids, leased_until))).rowcount
+
+
+def hand_over(
+    connection: Connection, source: str, target: str, sessions: Mapping[str | None, str | None]
+) -> None:
+    """For a merge. `sessions` has the new hash of each conversation that gets one."""
+    theirs = extractions.update().where(_c.owner == source)
+    for old in set(connection.scalars(sa.select(_c.session).where(_c.owner == source))):
+        values = {"owner": target, "session": sessions.get(old) or old}
+        connection.execute(theirs.where(_c.session == old), values)
 
 
 def drop_owner(connection: Connection, owner: str) -> None:

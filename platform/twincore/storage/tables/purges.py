@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from twincore.schemas.stored import Stored
 from twincore.storage.database import Connection
+from twincore.storage.tables import statuses
 from twincore.storage.tables.properties import Property
 from twincore.storage.tables.schema import purges
 
@@ -27,6 +28,7 @@ class Removed(Stored):
     records: int = 0
     vault_values: int
     api_keys: int
+    merged: int = 0  # the subjects that had been merged into it
     bodies: int = 0
     vectors: int = 0
     never_embedded: bool = False  # it spares the purge the rewrite of a shard
@@ -48,6 +50,11 @@ def owed(connection: Connection, what: Literal["erasures", "user", "system"]) ->
 
 def erased_subjects(connection: Connection) -> set[str]:
     return set(connection.scalars(sa.select(_c.owner).where(_OF["erasures"])))
+
+
+def merged_subjects(connection: Connection) -> set[str]:
+    """Those whose merge has committed, and whose purge has not ended."""
+    return set(connection.scalars(sa.select(_c.owner).where(statuses.is_merged(_c.owner))))
 
 
 def count(connection: Connection) -> int:

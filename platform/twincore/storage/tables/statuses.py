@@ -1,4 +1,4 @@
-"""Each subject's status: erased, merged, restricted, or with consent withdrawn for some purposes."""
+"""Each subject's status: erased, merged, restricted, or with some consent withdrawn."""
 
 from typing import NamedTuple
 
@@ -53,9 +53,12 @@ def merged_into(connection: Connection, subject: str) -> list[str]:
     return list(connection.scalars(_MERGED, {"subject": subject}))
 
 
-def merged(connection: Connection, among: sa.Select[tuple[str]] | None = None) -> set[str]:
-    query = sa.select(_c.subject).where(_c.merged_into.is_not(None))
-    return set(connection.scalars(query if among is None else query.where(_c.subject.in_(among))))
+def merged(connection: Connection) -> set[str]:
+    return set(connection.scalars(sa.select(_c.subject).where(_c.merged_into.is_not(None))))
+
+
+def is_merged(subject: sa.ColumnElement[str]) -> sa.Exists:
+    return sa.exists().where(_c.subject == subject, _c.merged_into.is_not(None))
 
 
 def unerased(connection: Connection) -> dict[str, str]:

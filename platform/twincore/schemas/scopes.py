@@ -1,0 +1,130 @@
+"""Working on many of a user's memories at once, and on all of one memory's versions."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self, TypedDict
+
+from pydantic import ConfigDict, Field, StrictBool, StrictStr, model_validator
+
+from twincore.schemas.fields import (
+    Answer,
+    Cursor,
+    Document,
+    Limit,
+    Name,
+    Request,
+    Roles,
+    Seconds,
+    Slug,
+    Time,
+)
+from twincore.schemas.memories import Get, Memory, Narrowed, NarrowOptions, ReadOptions
+
+MAX_MESSAGES = 10_000
+_SPEAKERS = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+
+
+class Deletion(Narrowed):
+    user_id: Name | None = None
+
+    @model_validator(mode="after")
+    def _is_narrow(self) -> Self:
+        if not (self.session_id or self.filters or self.since or self.until):
+            raise ValueError("give `session_id`, `filters`, `since` or `until`")
+        return self
+
+
+class Deleted(Answer):
+    """How many memories went. Facts, state and steps that went with them are not counted."""
+
+    deleted: int
+
+
+class HistoryQuestion(Get):
+    limit: Limit = 100
+    cursor: Cursor | None = None
+
+
+class MemoryVersion(Memory):
+    stored_at: datetime
+
+
+class MessagePart(Request):
+    model_config = ConfigDict(extra="ignore")
+
+    type: StrictStr
+    text: StrictStr | None = None
+
+
+class Message(Request):
+    """As a model's API has it. Its other fields, such as tool calls, are not stored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    role: Literal["user", "human", "assistant", "ai", "system", "developer", "tool", "function"]
+    content: StrictStr | list[MessagePart] | None = None
+
+    @property
+    def speaker(self) -> str | None:
+        """None for instructions and for tools' results, which nobody said."""
+        return _SPEAKERS.get(self.role)
+
+    @property
+    def text(self) -> str:
+        if not isinstance(self.content, list):
+            return (self.content or "").strip()
+        said = (part for part in self.content if part.type in ("text", "input_text", "output_text"))
+        return "\n".join(part.text for part in said if part.text).strip()
+
+
+class Messages(Request):
+    messages: Annotated[list[Message], Field(min_length=1, max_length=MAX_MESSAGES)]
+    user_id: Name | None = None
+    session_id: Name | None = None
+    occurred_at: Time | None = None
+    metadata: Document = Field(default_factory=dict)
+    purpose: Slug | None = None
+    ttl_seconds: Seconds | None = None
+    readers: Roles = Field(default_factory=list)
+    editors: Roles = Field(default_factory=list)
+    bind_tokens: StrictBool = False
+
+
+class Merge(Request):
+    source: Name
+    target: Name
+
+    @model_validator(mode="after")
+    def _names_two(self) -> Self:
+        if self.source == self.target:
+            raise ValueError("`source` and `target` must be two users")
+        return self
+
+
+class Merged(Answer):
+    """What moved. `indexed` is false while recall may still lack some of it."""
+
+    memories: int = 0
+    records: int = 0
+    indexed: bool = True
+
+
+# The library's keyword arguments for these requests.
+class DeleteOptions(NarrowOptions, total=False):
+    user_id: str | None
+
+
+class HistoryOptions(ReadOptions, total=False):
+    limit: int
+    cursor: str | None
+
+
+class MessageOptions(TypedDict, total=False):
+    user_id: str | None
+    session_id: str | None
+    occurred_at: datetime | str | None
+    metadata: dict[str, Any] | None
+    purpose: str | None
+    ttl_seconds: int | None
+    readers: list[str] | None
+    editors: list[str] | None
+    bind_tokens: bool

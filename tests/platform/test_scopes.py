@@ -1,0 +1,200 @@
+"""Conversations, periods and filters; a memory's history; and a chat's messages in one call."""
+
+from uuid import uuid4
+
+import pytest
+from support.deployment import refused
+
+from twincore import Twincore
+from twincore.schemas import routes
+from twincore.storage.owner import Owner
+
+
+@pytest.fixture(scope="module")
+def site(deploy, tmp_path_factory):
+    with deploy(tmp_path_factory.mktemp("scopes")) as deployment:
+        yield deployment
+        deployment.run_jobs()
+        deployment.assert_sound()
+
+
+@pytest.fixture
+def me():
+    return {"user_id": uuid4().hex}
+
+
+@pytest.fixture
+def chats(memory, me):
+    said = (
+        ("I live in Leeds", "monday", "2025-01-06T09:00:00Z", "home"),
+        ("I row on Sundays", "monday", "2025-01-06T23:30:00Z", "sport"),
+        ("I swim on Fridays", "tuesday", "2025-01-07T08:00:00+08:00", "sport"),
+    )
+    items = [
+        {"text": text, "session_id": session, "occurred_at": at, "metadata": {"topic": topic}, **me}
+        for text, session, at, topic in said
+    ]
+    return [one.id for one in memory.remember_many(items)]
+
+
+def ids(found):
+    return [one.id for one in found]
+
+
+@pytest.mark.parametrize(
+    ("narrowing", "wanted"),
+    [
+        ({"session_id": "monday"}, [0, 1]),
+        ({"session_id": "never"}, []),
+        ({"since": "2025-01-07T00:00:00Z"}, [2]),
+        ({"until": "2025-01-07T00:00:00Z"}, [0, 1]),
+        ({"since": "2025-01-07T07:00:00+08:00", "session_id": "monday"}, [1]),
+        ({"filters": {"topic": "sport"}}, [1, 2]),
+    ],
+)
+def test_list_recall_and_delete_choose_the_same(memory, me, chats, narrowing, wanted):
+    wanted = [chats[n] for n in wanted]
+    assert ids(memory.list(**me, **narrowing)) == wanted
+    assert set(ids(memory.recall("sport", **me, **narrowing))) == set(wanted)
+    assert memory.delete_many(**me, **narrowing).deleted == len(wanted)
+    assert ids(memory.list(**me)) == [one for one in chats if one not in wanted]
+    assert ("Leeds" in memory.profile(**me).text) == (chats[0] not in wanted)
+
+
+def test_a_deletion_is_whole_or_refused(site, memory, me, chats):
+    agent = site.agent()
+    for unbounded in ({}, {"filters": {}}, {"since": "2025-02-01", "until": "2025-01-01"}):
+        with refused("invalid"):
+            agent.delete_many(**me, **unbounded)
+    with refused("invalid"):  # every card is stored as the same word
+        agent.delete_many(**me, filters={"card": "4111 1111 1111 1111"})
+    memory.update(chats[1], editors=["curator"])
+    with refused("not_an_editor"):
+        agent.delete_many(**me, session_id="monday")
+    hold = site.call(routes.HOLD, reason="a dispute", **me)
+    with refused("held"):
+        agent.delete_many(**me, session_id="tuesday")
+    site.call(routes.RELEASE, id=hold.id)
+    site.request("restriction", me["user_id"])
+    with refused("restricted"):
+        agent.delete_many(**me, session_id="tuesday")
+    assert ids(memory.list(**me)) == chats
+    assert agent.delete_many(user_id="nobody", session_id="monday").deleted == 0
+
+
+def test_min_score_cuts_off_and_context_takes_filters(memory, me, chats):
+    hits = memory.recall("rowing", **me)
+    assert len(hits) == 3
+    assert ids(memory.recall("rowing", min_score=hits[0].score, **me)) == [chats[1]]
+    asked = {"query": "when do I row or swim, and where do I live?", "budget": 900, **me}
+    assert "I live in" in memory.context(**asked).text
+    text = memory.context(filters={"topic": "sport"}, **asked).text
+    assert "I row" in text and "I live in" not in text
+
+
+@pytest.mark.parametrize(
+    ("test", "matches"),
+    [
+        ({"lt": "2026-02-28T20:00:00Z"}, True),
+        ({"gte": "2026-03-01"}, False),
+        ({"gt": "2026-02-28 16:59:59"}, True),
+        ({"eq": "2026-02-28T17:00:00Z"}, True),
+        ({"ne": "2026-02-28T12:00:00-05:00"}, False),
+        ({"gte": "2026-03"}, True),  # no time, so it is compared as text
+    ],
+)
+def test_times_in_filters_compare_as_instants(memory, me, test, matches):
+    memory.remember("The invoice", metadata={"due": "2026-03-01T01:00:00+08:00"}, **me)
+    assert len(memory.list(filters={"due": test}, **me)) == matches
+
+
+def test_history_has_every_version_that_the_caller_may_read(site, memory, me):
+    written = memory.remember("Ring 415-555-0142", readers=["curator"], session_id="chat", **me)
+    site.clock.advance(hours=1)
+    memory.update(written.id, "Ring 415-555-0177", readers=[])
+    with site.serving() as url, Twincore.connect(url, site.key("officer", reveal=True)) as officer:
+        page = officer.history(written.id, limit=1, reveal=True, purpose="test")
+        (first,), (second,) = page, officer.history(written.id, cursor=page.next)
+    assert (first.version, first.text, first.session_id) == (1, "Ring 415-555-0142", "chat")
+    assert (second.version, second.text) == (2, "Ring <PHONE_NUMBER_2>")
+    assert (second.stored_at - first.stored_at).total_seconds() == 3600
+    assert [one.version for one in site.agent().history(written.id)] == [2]
+    assert "reveal" in site.actions(**me)
+    memory.delete(written.id)
+    with refused("not_found"):
+        memory.history(written.id)
+
+
+def test_a_conversations_id_comes_back_but_is_never_in_the_trail(memory, me):
+    session = str(uuid4())
+    written = memory.remember("I row", session_id=session, **me)
+    memory.update(written.id, "I row a lot")
+    assert memory.get(written.id).session_id == memory.recall("row", **me)[0].session_id == session
+    assert session not in memory.trail(**me).model_dump_json()
+
+
+def test_an_id_that_is_a_phone_number_goes_only_to_those_who_know_it(memory, me):
+    memory.remember("I row", session_id="whatsapp:+14155550142", **me)
+    assert memory.list(**me)[0].session_id is None
+    assert memory.list(session_id="whatsapp:+14155550142", **me)[0].session_id.endswith("0142")
+    assert memory.export(me["user_id"])["memories"][0]["session_id"].endswith("0142")
+
+
+def test_an_older_conversations_id_is_null_until_it_is_learned(memory, me, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Owner, "seal_id", lambda *_: None)
+        old = memory.remember("I row", session_id="chat", **me)
+    assert memory.get(old.id).session_id is None
+    memory.remember("I swim", session_id="chat", **me)
+    assert memory.get(old.id).session_id == "chat"
+    assert {one["session_id"] for one in memory.export(me["user_id"])["memories"]} == {"chat"}
+
+
+def test_a_chats_messages_are_stored_once_however_often_they_are_sent(site, memory, me):
+    picture = {"type": "image_url", "image_url": {"url": "data:,"}}
+    chat = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": [{"type": "text", "text": "I'm Mia Chen"}, picture]},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+        {"role": "tool", "tool_call_id": "1", "content": "found"},
+        {"role": "assistant", "content": "Shall I book it?"},
+        {"role": "user", "content": "Book the late one"},
+    ]
+    here = {"session_id": "chat", "bind_tokens": True, **me}
+    first = memory.remember_messages(chat, **here)
+    memory.delete(first[1].id)
+    chat += [{"role": "assistant", "content": "Done, <PERSON_1>. Another?"}, chat[-1]]
+    assert len(memory.remember_messages(chat, **here)) == 2
+    assert len(memory.remember_messages(chat, **here)) == 0
+    assert [(m.speaker, m.text) for m in memory.list(reveal=True, purpose="test", **me)] == [
+        ("user", "I'm Mia Chen"),
+        ("user", "Book the late one"),
+        ("assistant", "Done, Mia Chen. Another?"),
+        ("user", "Book the late one"),
+    ]
+    with refused("invalid") as caught:
+        memory.remember_messages([{"role": "usr", "content": "Hello"}], **me)
+    assert "role" in str(caught.value)
+
+
+def test_near_repeats_are_one_result(memory, me):
+    repeats = ("I like tea", "i like tea.", "I LIKE TEA!", "I like tea", "I like  tea…")
+    memory.remember_many(
+        {"text": text, "metadata": {"turn": n}, **me} for n, text in enumerate(repeats)
+    )
+    other = memory.remember("Coffee keeps me awake", **me)
+    assert ids(memory.recall("do I like tea?", **me))[1:] == [other.id]
+
+
+def test_texts_that_only_look_alike_are_not_folded(memory, me):
+    texts = ("The dose is 1.5 mg", "The dose is 15 mg", "The dose is -15 mg", "The dose is 1 5 mg")
+    items = [{"text": text, **me} for text in texts]
+    memory.remember_many([*items, {**items[0], "metadata": {"drug": "B"}}])
+    assert len(memory.recall("dose", limit=9, **me)) == 5
+
+
+def test_a_context_recalls_only_what_bears_on_the_query(site, memory, me):
+    memory.remember_many({"text": text, **me} for text in ("I row on Sundays", "My boat is red"))
+    assert "Recalled" not in memory.context("what is the capital of Peru?", budget=900, **me).text
+    assert memory.trail(action="recall", **me)[0].body["returned"] == []
+    assert "I row" in memory.context("what sport do I do?", budget=900, **me).text
