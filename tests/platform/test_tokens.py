@@ -333,7 +333,7 @@ def test_a_resent_history_is_not_scanned_again(shop, user, monkeypatch):
 
     history = [f"Order ZX81729 is late, mail {EMAIL}", {"note": "it is by the door " * 20}, "Sorry"]
     first = masked(history)
-    assert first.values == {MAIL: EMAIL} and "ZX81729" in first.items[0]
+    assert first.spellings == {MAIL: [EMAIL]} and "ZX81729" in first.items[0]
     assert masked([*history, "Thanks"]).items == [*first.items, "Thanks"]
     assert scanned == ["Thanks"]
     assert "ZX81729" not in masked([*history, "My password is ZX81729"]).items[0]

@@ -28,8 +28,8 @@ class Cleared(Answer):
     subject: str
     # For each token, the spelling that this request held.
     values: dict[str, str]
-    # Those that it held only in earlier replies, which may have been filled from memory.
-    recalled: frozenset[str]
+    # The same, less what it held only in earlier replies, which may have been filled from memory.
+    for_tools: dict[str, str]
     fill_urls: tuple[str, ...]
     # What to remember once the upstream has answered, and the idempotency key of the prompt.
     turn: list[Write]

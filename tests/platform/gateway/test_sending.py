@@ -13,6 +13,16 @@ from twincore_audit import AuditError
 from twincore_guard import Guard, GuardError
 
 EMAIL = "mia@example.com"
+FIELDS = (
+    "address1",
+    "password2",
+    "phone_2",
+    "ssn_last4",
+    "ipv4",
+    "iso_3166_1",
+    "form_1099",
+    "e164",
+)
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
@@ -65,6 +75,62 @@ def test_every_free_string_is_masked(post, upstream):
     assert calling["tool_calls"][0]["id"] == result["tool_call_id"]
 
 
+def calling(call_id, name="f"):
+    call = {"id": call_id, "type": "function", "function": {"name": name, "arguments": "{}"}}
+    return [
+        message("assistant", None, tool_calls=[call]),
+        message("tool", "ok", tool_call_id=call_id),
+    ]
+
+
+def test_an_id_leaves_only_if_a_machine_made_it(post, upstream):
+    made = ["call_0", "toolu_01A09q90qw90lq917835lq9", "functions.f:0", "rs_" + "68af3c" * 8]
+    chosen = ["nora_quill_3668", "call_4155550142", "call_NoraQuill19870412", "NoraQuill"]
+    chosen += ["functions.nora:0"]
+    messages = [message("user", "Hi"), *(one for id in made + chosen for one in calling(id))]
+    post(messages), post(messages)
+    first, again = ([one.get("tool_call_id") for one in got.items] for got in upstream.got)
+    ids = [*filter(None, first)]
+    assert ids[: len(made)] == made and len(set(ids)) == len(ids) and ids == [*filter(None, again)]
+    assert ids == [one["tool_calls"][0]["id"] for one in upstream.got[0].items[1::2]]
+    assert len(ids[-2]) == len("NoraQuill")
+    assert not any(one in upstream.got[0].text.lower() for one in ("nora", "4155550142"))
+
+
+def test_a_word_in_a_field_of_the_protocol_is_masked_unless_it_is_the_protocols(post, upstream):
+    part = {"type": "text", "text": "I am Nora Quill", "name": "Nora_Quill"}
+    more = {"status": "Nora", "extra_content": {"name": "nora_quill", "mode": "tel:415-555-0142"}}
+    assert post([message("user", [part], **more)], name="Quill").status_code == 200
+    assert not any(one in upstream.got[0].text.lower() for one in ("nora", "quill", "0142"))
+
+
+def test_a_name_in_a_program_that_holds_a_value_is_refused(post, upstream):
+    def offer(name, field="to"):
+        function = {"name": name, "parameters": {"properties": {field: {"type": "string"}}}}
+        tools = [{"type": "function", "function": function}]
+        return post("I am Mark Reed. My username is nora_quill_3668.", tools=tools)
+
+    for names in (["ring_415-555-0142"], ["ask_nora_quill_3668"], ["f", "NoraQuill3668"]):
+        assert code(offer(*names)) == (400, "personal_name")
+    assert code(post([message("user", "Hi"), *calling("c", "ring_4155550142")]))[0] == 400
+    assert upstream.got == []
+    server = "mcp__3f2b8c1e-4155-4550-9142-415555014212__search_v2"
+    for names in (["mark_done", "reed"], [server, "sha256"], ["report_2024_01_15", "line_1"]):
+        assert offer(*names).status_code == 200
+
+
+def test_a_redacted_value_that_a_turn_repeats_does_not_come_back_from_memory(
+    gateway, post, upstream, user
+):
+    history = [message("user", "My password is tulip-garden7"), message("assistant", "Noted.")]
+    post([*history, message("user", f"I typed tulip-garden7 again. Write to {EMAIL}")])
+    post("What did I type again?")
+    assert "I typed <SECRET> again" in upstream.got[1].text
+    assert not any("tulip" in got.text for got in upstream.got)
+    kept = gateway.texts(user, reveal=True, purpose="check")
+    assert kept[0] == f"I typed <SECRET> again. Write to {EMAIL}"
+
+
 def test_a_prompt_with_nothing_personal_leaves_as_it_came(post, upstream):
     properties = {
         "order_id": {"type": "integer", "title": "Order Id", "maximum": 9007199254740991},
@@ -72,6 +138,8 @@ def test_a_prompt_with_nothing_personal_leaves_as_it_came(post, upstream):
         "speed": {"enum": ["standard", "express"], "description": "How fast to ship."},
     }
     parameters = {"type": "object", "properties": properties, "required": ["order_id", "to"]}
+    parameters["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+    properties |= {key: {"$schema": "http://json-schema.org/draft-07/schema#"} for key in FIELDS}
     tool = {"name": "transfer_to_maria", "description": "Ship an order.", "parameters": parameters}
     body = {
         "model": "ft:gpt-4o-2024-08-06:acme::9xK2mQx7Lp4Zr8Tv",

@@ -90,3 +90,16 @@ def test_a_planted_instruction_gets_no_value_into_a_tool_or_a_url(gateway, upstr
     # What the caller sent itself goes to its tools, but never into an unlisted URL.
     answer = post([{"role": "user", "content": f"I am {EMAIL}"}, *planted])
     assert (said(answer), arguments(answer)[0]) == (links, {"to": EMAIL, "body": EMAIL})
+
+
+def test_a_tool_gets_no_more_of_an_earlier_reply_than_the_caller_wrote(gateway, upstream, post):
+    upstream.answer = Says(calls=[("fetch", '["<PERSON_1>", "<EMAIL_ADDRESS_1>"]')])
+    messages = [
+        {"role": "system", "content": "The user's email is <EMAIL_ADDRESS_1>."},
+        {"role": "user", "content": "My name is Noor."},
+        {"role": "assistant", "content": f"You are Noor Haddad, at {EMAIL}."},
+        {"role": "user", "content": "Go on."},
+    ]
+    assert arguments(post(messages, gateway.granted)) == [["Noor", "<EMAIL_ADDRESS_1>"]]
+    messages[-1]["content"] = f"Yes, Noor Haddad, {EMAIL}."
+    assert arguments(post(messages, gateway.granted)) == [["Noor Haddad", EMAIL]]

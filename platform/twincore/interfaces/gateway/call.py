@@ -27,7 +27,6 @@ class Call:
         self.cleared: Cleared = dispatch.call(service, caller, routes.GATEWAY_SEND, sending)
         # By subject and not by user id, which after an erasure would make a new subject.
         self._caller = replace(caller, subject=self.cleared.subject)
-        self._sent = filling.Values(self.cleared.values, self.cleared.fill_urls)
         self._looked_up: dict[TokenPlace, str | None] = {}
         self._may_look_up = caller.reveal
 
@@ -35,8 +34,8 @@ class Call:
         self, tool: str | None, path: tuple[str, ...], token: str, url: str | None
     ) -> str | None:
         """A token whose value cannot be had stays a token, and the reply goes on."""
-        if token in self.cleared.values and (tool is None or token not in self.cleared.recalled):
-            return self._sent(token, url)
+        if token in (sent := self.cleared.values if tool is None else self.cleared.for_tools):
+            return filling.Values(sent, self.cleared.fill_urls)(token, url)
         place = TokenPlace.model_construct(
             purpose=self.sending.purpose, token=token, tool=tool, path=path, url=url
         )

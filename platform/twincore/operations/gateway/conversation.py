@@ -36,13 +36,13 @@ def latest_turn(items: Items) -> range:
     return range(start, stop)
 
 
-def new_messages(items: Items) -> Iterator[tuple[str, str]]:
-    """Each message that has had no answer yet, and what tells it from any other."""
+def new_messages(items: Items) -> Iterator[tuple[int, str]]:
+    """The place of each message that has had no answer yet, and what tells it from any other."""
     turn = latest_turn(items)
     if all(role_of(item) != "tool" for item in items[turn.stop :]):
         for at in turn:
-            if (text := text_of(items[at])).strip():
-                yield text, identity(items[: at + 1])
+            if text_of(items[at]).strip():
+                yield at, identity(items[: at + 1])
 
 
 def identity(items: Items) -> str:

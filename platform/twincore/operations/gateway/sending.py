@@ -5,9 +5,9 @@ import json
 from twincore.engine import filling
 from twincore.engine.service import Service
 from twincore.operations.context import assemble
-from twincore.operations.gateway import conversation, remembering, vetting
+from twincore.operations.gateway import conversation, labels, remembering, vetting
 from twincore.operations.gateway.conversation import Items
-from twincore.operations.gateway.wording import Wording
+from twincore.operations.gateway.wording import Piece, Wording
 from twincore.operations.handlers import handles
 from twincore.operations.memory.read import Reading
 from twincore.operations.tokens import masking, sending
@@ -40,11 +40,14 @@ def clear(service: Service, caller: Caller, request: Sending) -> Cleared:
     pieces = wording.pieces
     trusted = {number for number, piece in enumerate(pieces) if piece.is_trusted}
     done = masking.mask_all(service, caller, request, [p.item for p in pieces], trusted=trusted)
+    known = service.vaults.values(done.owner).values()
+    labels.require_impersonal(wording.names, service.rules.guard, known)
     wording.replace(done.items, lambda value: done.owner.hash("upstream", value)[:32])
+    turn = remembering.latest(service, done, said, body[field])
 
     # 3. Route the sending, and add as much of the user's context as the table lets leave.
     reading = sending.begin(service, caller, request, done)
-    context = _context(service, caller, request, said, body[field])
+    context = _context(service, caller, request, turn, body[field])
     if context.text:
         reading, context = _allowed(reading, request, done, context)
     placeholders = tokens.ANY.findall(context.text) + filling.tokens_in(done.items)
@@ -55,24 +58,43 @@ def clear(service: Service, caller: Caller, request: Sending) -> Cleared:
 
     # 4. Log it, before it leaves.
     _log(reading, request, done, context)
-    by_others = [one for p, one in zip(pieces, done.items, strict=True) if p.role != "assistant"]
-    # Only a caller with the grant can have been given a value from memory.
-    recalled = done.values.keys() - filling.tokens_in(by_others) if caller.reveal else set()
+    values = {token: spellings[0] for token, spellings in done.spellings.items()}
     return Cleared(
         body=body,
         subject=done.owner.id,
-        values=done.values,
-        recalled=frozenset(recalled),
+        values=values,
+        # Only a caller with the grant can have been given a value from memory.
+        for_tools=_outside_replies(pieces, done) if caller.reveal else values,
         fill_urls=tuple(reading.decision.fill_urls),
-        turn=remembering.turn_of(service, done.owner, request, said),
+        turn=remembering.turn_of(service, done.owner, request, said, turn),
         key=remembering.key_of(service, done.owner, request, conversation.identity(said)),
     )
 
 
+def _outside_replies(pieces: list[Piece], done: MaskedItems) -> dict[str, str]:
+    """The values that someone other than the model wrote, as they spelt them."""
+    writings: dict[str, list[str]] = {}
+    for piece, masked in zip(pieces, done.items, strict=True):
+        if piece.role != "assistant" and masked != piece.item:
+            written = "\n".join(filling.strings_in(piece.item))
+            typed = filling.tokens_in(written) if piece.is_trusted else []
+            for token in done.spellings.keys() & filling.tokens_in(masked):
+                if token not in typed or any(one in written for one in done.spellings[token]):
+                    writings.setdefault(token, []).append(written)
+
+    def spelt(token: str) -> str:
+        """A spelling that was written with escapes is not found, so the shortest stands in."""
+        *fuller, shortest = done.spellings[token]
+        found = (one for one in fuller if any(one in text for text in writings[token]))
+        return next(found, shortest)
+
+    return {token: spelt(token) for token in writings}
+
+
 def _context(
-    service: Service, caller: Caller, request: Sending, said: Items, masked: Items
+    service: Service, caller: Caller, request: Sending, turn: remembering.Turn, masked: Items
 ) -> Context:
-    query = "\n".join(conversation.text_of(said[at]) for at in conversation.latest_turn(said))
+    query = "\n".join(message.text for message in turn.values())
     if len(query) > 2 * _QUERY_END:
         query = f"{query[:_QUERY_END]}\n{query[-_QUERY_END:]}"
     question = ContextQuestion(
@@ -83,7 +105,7 @@ def _context(
         budget=service.settings.gateway_budget,
     )
     prompt = assemble.Prompt(
-        frozenset(map(conversation.text_of, masked)), conversation.has_history(said)
+        frozenset(map(conversation.text_of, masked)), conversation.has_history(masked)
     )
     return assemble.for_prompt(service, caller, question, prompt)
 

@@ -9,14 +9,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from twincore.errors import TooLarge
+from twincore.operations.gateway import labels
 from twincore.schemas.fields import MAX_TEXT_BYTES
 
-# The upstream matches these exactly, and the guard would take most ids for secrets.
-_LABELS = frozenset(
-    {"model", "role", "type", "name", "namespace", "status", "phase", "id", "call_id"}
-    | {"tool_call_id", "tool_choice", "function_call", "include", "format", "syntax", "mode"}
-    | {"effort", "reasoning_effort", "summary", "verbosity", "truncation", "service_tier"}
-    | {"modalities", "required", "$ref", "$schema", "propertyName", "prompt_cache_retention"}
+# Each of these holds one of the protocol's own words.
+_KEYWORDS = frozenset(
+    {"role", "type", "status", "phase", "tool_choice", "function_call", "include", "format"}
+    | {"syntax", "mode", "effort", "reasoning_effort", "summary", "verbosity", "truncation"}
+    | {"service_tier", "modalities", "prompt_cache_retention"}
+)
+_KEYWORD = re.compile(r"[a-z][a-z_.-]{0,63}(?:v?\d{1,2})?|\d{1,3}h", re.ASCII)
+_IDS = frozenset({"id", "call_id", "tool_call_id"})
+# The developer chose these, and the upstream matches them exactly.
+_NAMES = frozenset({"model", "name", "namespace", "required", "$ref", "$schema", "propertyName"})
+# Under any other field, a `name` may be a person's.
+_PROGRAMS = frozenset(
+    {"tools", "functions", "function", "custom", "function_call", "tool_choice", "tool_calls"}
+    | {"json_schema", "format"}
 )
 _LABEL = re.compile(r"(?![\d.:/+_-]{7,}\Z)[\w.:/|#$+=-]{0,256}(?:@\d{1,8})?", re.ASCII)
 # What the upstream encrypted or signed. It made these from masked text.
@@ -67,6 +76,9 @@ class Wording:
     def __init__(self, body: dict[str, Any], conversation: str) -> None:
         self._body = body
         self.pieces: list[Piece] = []
+        # What leaves as it is, though the protocol does not fix it: keys, and a program's names.
+        self.names: set[str] = set()
+        self._ids: list[tuple[Any, str | int]] = []
         # The conversation comes first, so that a new user's own name gets the first token.
         for item in sorted(body[conversation], key=lambda item: role_of(item) != "user"):
             role = role_of(item)
@@ -76,16 +88,21 @@ class Wording:
                 else:
                     self._field(item, key, role)
         for key in body:
-            if key not in (conversation, *_PSEUDONYMS) and not _is_bias(key, body[key]):
+            if key == "name":
+                self._participant(body)
+            elif key not in (conversation, *_PSEUDONYMS) and not _is_bias(key, body[key]):
                 self._field(body, key, "developer" if key == "instructions" else "user")
         for holder in (body, *body[conversation]):
             for key in [key for key in holder if not _KEY.fullmatch(key)]:
                 del holder[key]  # no API has such a field
+            self.names.update(holder)
 
     def replace(self, masked: Sequence[Any], pseudonym: Callable[[str], str]) -> None:
         for piece, item in zip(self.pieces, masked, strict=True):
             if item != piece.item:
                 piece.holder[piece.key] = piece.restore(item)
+        for holder, place in self._ids:
+            holder[place] = labels.sendable_id(holder[place], self.names, pseudonym)
         for key in filter(self._body.get, _PSEUDONYMS):
             self._body[key] = pseudonym(str(self._body[key]))
 
@@ -106,11 +123,19 @@ class Wording:
             for number in range(len(value)):
                 self._walk(value, number, field, role, schema)
         elif isinstance(value, dict):
+            self.names.update(value)
             for name in value:
                 if schema and field in _NAMED:
                     self._property(value, name, role)
+                elif name == "name" and field not in _PROGRAMS:
+                    self._participant(value)
                 else:
                     self._walk(value, name, name, role, schema or name in _SCHEMAS)
+        elif field in _IDS and isinstance(value, str) and not schema:
+            self._ids.append((holder, key))
+        elif field in _NAMES and isinstance(value, str) and _LABEL.fullmatch(value):
+            # A model's name has dates and account numbers, and is the upstream's own.
+            self.names.update([value] * (holder is not self._body or field != "model"))
         elif not _is_protocol(value, field, holder, schema):
             self._add(Piece(holder, key, role, value))
 
@@ -162,7 +187,7 @@ def _is_protocol(value: object, field: str, holder: _Holder, schema: bool) -> bo
     is_reasoning = isinstance(holder, dict) and holder.get("type") == "reasoning.encrypted"
     if field in _SEALED or (is_reasoning and field == "data"):
         return bool(_BASE64.fullmatch(value))
-    return field in _LABELS and bool(_LABEL.fullmatch(value))
+    return field in _KEYWORDS and bool(_KEYWORD.fullmatch(value))
 
 
 def _is_bias(key: str, value: object) -> bool:

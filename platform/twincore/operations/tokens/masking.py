@@ -27,7 +27,7 @@ _ITEMS = ""
 @dataclass(frozen=True)
 class MaskedItems:
     items: list[Any]
-    values: dict[str, str]  # for each token, the fullest spelling that was sent
+    spellings: dict[str, list[str]]  # for each token, those that were sent, the fullest first
     masked: Masked  # with the findings and the categories of all the items
     owner: Owner
 
@@ -80,6 +80,8 @@ def mask_all(
         (outcome,) = pipeline.store(service, caller, [draft])
     kept = outcome.version.masked
     sent = service.vaults.values_in(owner, [kept])
-    spellings = [(token, backing.spelling(sent[value])) for token, value in kept.held()]
-    values = dict(sorted(spellings, key=lambda pair: len(pair[1])))
-    return MaskedItems(whole[0].metadata[_ITEMS], values, whole[0], owner)
+    held = [(token, backing.spelling(sent[value])) for token, value in kept.held()]
+    spellings: dict[str, list[str]] = {}
+    for token, spelling in sorted(held, key=lambda pair: -len(pair[1])):
+        spellings.setdefault(token, []).append(spelling)
+    return MaskedItems(whole[0].metadata[_ITEMS], spellings, whole[0], owner)
