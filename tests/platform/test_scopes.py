@@ -198,3 +198,12 @@ def test_a_context_recalls_only_what_bears_on_the_query(site, memory, me):
     assert "Recalled" not in memory.context("what is the capital of Peru?", budget=900, **me).text
     assert memory.trail(action="recall", **me)[0].body["returned"] == []
     assert "I row" in memory.context("what sport do I do?", budget=900, **me).text
+
+
+def test_the_commands_merge_choose_and_delete(twincore):
+    written = twincore.json("remember", "I row", "--user", "visitor", "--session-id", "chat")
+    assert twincore.json("merge", "visitor", "u1")["memories"] == 1
+    assert twincore.json("history", written["id"])["items"][0]["session_id"] == "chat"
+    assert twincore.json("list", "--user", "u1", "--until", "2020-01-01")["items"] == []
+    twincore("delete", "--user", "u1", exits=2)
+    assert twincore.json("delete", "--user", "u1", "--session-id", "chat") == {"deleted": 1}

@@ -66,6 +66,17 @@ async def test_every_tool_works_for_the_keys_user(site, connect, user, mode):
     assert {"write", "recall", "delete"} <= set(site.actions(user_id=user, actor="desk"))
 
 
+async def test_a_model_recalls_and_forgets_one_conversation(site, connect, user):
+    for who, session in ((user, "a"), (user, "b"), (f"{user}2", "a")):
+        site.memory.remember(f"I row in crew {session}", user_id=who, session_id=session)
+    async with connect(site.key("agent"), user) as client:
+        found = await use(client, "recall", query="rowing", session_id="a")
+        assert [one["session_id"] for one in found["items"]] == ["a"]
+        assert "either" in await failure(client, "forget")
+        assert await use(client, "forget", session_id="a") == {"deleted": 1}
+    assert (site.texts(user), len(site.texts(f"{user}2"))) == (["I row in crew b"], 1)
+
+
 async def test_a_model_reaches_no_other_user_and_changes_nothing_shared(site, connect, user):
     theirs = site.memory.remember("I play the oboe", user_id=f"{user}2").id
     shared = site.memory.remember("Oboe lessons are on Fridays").id

@@ -167,6 +167,12 @@ def merge(actor):
         actor.site.memory.merge(actor.prepared, actor.user)
 
 
+def retried_merge(actor):
+    """It is the same request, so whichever of the two took effect, the text is there once."""
+    actor.history.of("update")[-1].texts.clear()
+    merge(actor)
+
+
 def history(actor):
     with actor.history.call("search", refusals=["not_found"]) as call:
         call.answer = [actor.site.memory.history(actor.memory, **REVEALED)[-1].text]
@@ -280,7 +286,7 @@ OPERATIONS = {
     "delete": Operation(delete, "known"),
     "messages": Operation(chat, weight=0.5),
     "delete a conversation": Operation(delete_chat, "known", prepare=chat, weight=0.5),
-    "merge": Operation(merge, prepare=visit, retry=merge, weight=0.5),
+    "merge": Operation(merge, prepare=visit, retry=retried_merge, weight=0.5),
     "history": Operation(history, "known", weight=0.5),
     "read": Operation(read),
     "recall": Operation(recall),

@@ -49,6 +49,7 @@ def delete_many(service: Service, caller: Caller, asked: Deletion) -> Deleted:
                 doomed.append(record.row)
 
     def work(commit: Commit) -> None:
+        commit.has_choices = True  # a repeat may follow an attempt that never reached the journal
         commit.require_in_force(caller, None)
         now = catalogue.by_id(commit.connection, [row.id for row in doomed])
         if lookup.as_seen_by(caller, commit.status(owner)).frozen or any(

@@ -36,6 +36,7 @@ def merge(service: Service, caller: Caller, asked: Merge) -> Merged:
     if caller.subject is not None:
         raise forbid("This key is bound to one user.", "other_user", strike=True)
     if (source := service.store.keys.find_subject(caller.tenant, asked.source)) is None:
+        service.store.journal.sync()  # this may repeat a merge that never reached the journal
         return Merged()
 
     # 1. Commit. Memories, records, holds and choices move together, or not at all.
