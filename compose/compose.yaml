@@ -77,10 +77,11 @@ services:
     environment:
       <<: *settings
       TWINCORE_UPSTREAM_URL: ${TWINCORE_UPSTREAM_URL:-}
-      TWINCORE_UPSTREAM_KEY: ${TWINCORE_UPSTREAM_KEY:-}
+      TWINCORE_UPSTREAM_KEY_FILE: /run/secrets/upstream_key
       TWINCORE_UPSTREAM_TIMEOUT_SECONDS: ${TWINCORE_UPSTREAM_TIMEOUT_SECONDS:-}
       TWINCORE_GATEWAY_BUDGET: ${TWINCORE_GATEWAY_BUDGET:-}
       TWINCORE_GATEWAY_INLINE: ${TWINCORE_GATEWAY_INLINE:-}
+    secrets: [master_key, ledger_url, keys_url, broker_url, qdrant_key, milvus_token, upstream_key]
     ports: ["127.0.0.1:${TWINCORE_PORT:-8750}:8750"]
     healthcheck:
       <<: *checks
@@ -229,3 +230,4 @@ secrets:
   qdrant_key: {file: secrets/qdrant_key}
   milvus_token: {file: secrets/milvus_token}
   milvus.yaml: {file: secrets/milvus.yaml}
+  upstream_key: {file: secrets/upstream_key}

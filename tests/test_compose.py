@@ -105,6 +105,8 @@ def test_twincore_starts_after_every_store_is_healthy(stack):
 def test_secrets_are_files_that_reach_only_who_needs_them(stack, folder):
     made = read_secrets(folder)
     assert {Path(secret["file"]).name for secret in stack["secrets"].values()} <= made.keys()
+    assert made.pop("upstream_key") == ""
+    assert having(stack, "secrets", "upstream_key") == {"api"}
     assert not [name for name, value in made.items() if value.strip() in json.dumps(stack)]
     assert having(stack, "secrets", "master_key") == OURS
     for database in ("ledger", "keys"):
@@ -117,7 +119,7 @@ def test_secrets_are_files_that_reach_only_who_needs_them(stack, folder):
 
 def test_generated_secrets_are_private_distinct_and_agree(folder, tmp_path):
     made, other = read_secrets(folder), read_secrets(with_secrets(tmp_path))
-    values = [*made.values(), *other.values()]
+    values = [*filter(None, [*made.values(), *other.values()])]
     assert len(set(values)) == len(values)
     assert (folder / "secrets").stat().st_mode & 0o777 == 0o700
     assert {path.stat().st_mode & 0o777 for path in (folder / "secrets").iterdir()} == {0o644}
@@ -129,6 +131,7 @@ def test_generated_secrets_are_private_distinct_and_agree(folder, tmp_path):
 
 def test_running_the_script_again_keeps_every_secret(tmp_path):
     folder = with_secrets(tmp_path)
+    (folder / "secrets" / "upstream_key").write_text("sk-chosen.by/the+operator")
     before = read_secrets(folder)
     (folder / "secrets" / "ledger_url").unlink()
     subprocess.run([folder / "make-secrets"], check=True, capture_output=True)
