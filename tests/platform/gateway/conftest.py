@@ -1,9 +1,12 @@
 import uuid
+from unittest.mock import patch
 
 import pytest
 from support.deployment import http
 from support.tables import table_with
 from support.upstream import Says, recording_upstream
+
+from twincore.interfaces.api import threads
 
 RULES = (
     """{id: no-ads, when: {operation: recall, user: true, purpose: ads},
@@ -20,6 +23,8 @@ RULES = (
 def gateway(deploy, tmp_path_factory):
     folder = tmp_path_factory.mktemp("gateway")
     with (
+        # Narrow lanes, so that a few calls are enough to fill one.
+        patch.dict(threads._WIDTHS, queued=3, other=3),
         recording_upstream() as upstream,
         deploy(folder, upstream_url=upstream.url, upstream_key="sk-operator") as site,
         site.serving() as site.url,

@@ -77,7 +77,7 @@ def test_words_arrive_as_written_and_a_client_that_leaves_stops_the_upstream(
 
 def test_a_slow_upstream_holds_no_thread_and_no_erasure_up(gateway, post, upstream, user):
     """More calls wait than any lane has threads. None brings the erased user back."""
-    calls, arrived, go = 34, threading.Semaphore(0), threading.Event()
+    calls, arrived, go = 4, threading.Semaphore(0), threading.Event()
 
     def slow(_):
         arrived.release()
@@ -93,6 +93,9 @@ def test_a_slow_upstream_holds_no_thread_and_no_erasure_up(gateway, post, upstre
             erasure = {"type": "erasure", "user_id": user}
             erased = gateway.http.post("/v1/requests", json=erasure, headers=officer)
             assert erased.json()["status"] == "completed"
+            assert "model providers" in {
+                one["store"] for one in erased.json()["receipt"]["remains"]
+            }
         finally:
             go.set()
         for answer in answers:

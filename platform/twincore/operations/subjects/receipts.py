@@ -26,6 +26,12 @@ _REMAINS = (
         "Twincore cannot reach backups. A restore repeats the erasure, but whoever holds both "
         "halves of an old backup and the master key of its day can read it.",
     ),
+    (
+        "model providers",
+        "any copy that a model's provider kept of text sent to it",
+        "Twincore cannot reach a provider. The text was masked, but held the words around each "
+        "masked value, any type that the table keeps, and anything that the guard missed.",
+    ),
 )
 _BLOCKED = (
     "ledger and journal",
