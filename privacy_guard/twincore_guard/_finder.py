@@ -6,14 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from twincore_encoders import pause
 from twincore_guard._breaks import wrapped_numbers
-from twincore_guard._decoding import (
-    AMONG_TOKENS,
-    NUMBER,
-    decode,
-    hinted,
-    is_ruled_out,
-    leaves_doubt,
-)
+from twincore_guard._decoding import AMONG_TOKENS, hinted, leaves_doubt, names
 from twincore_guard._fields import is_plain_key
 from twincore_guard._labelled import labelled, lead_in, without_things
 from twincore_guard._lexicon import simplified
@@ -22,6 +15,8 @@ from twincore_guard._pacing import paced
 from twincore_guard._rules import is_secret_field
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._speakers import has_only_role_words, is_role
+from twincore_guard._streets import NUMBER, addresses
+from twincore_guard._thresholds import is_ruled_out
 from twincore_guard._values import Value
 from twincore_guard._view import HIDDEN, View
 from twincore_guard.tokens import parse, pattern
@@ -132,7 +127,8 @@ class Finder:
             guesses = self._model.read(seen)
             if not again:
                 hints.update(view.source_range(g.start, g.end)[0] for g in hinted(seen, guesses))
-            found = decode(seen, guesses, AMONG_TOKENS if tokens or again else 0)
+            floor = AMONG_TOKENS if tokens or again else 0
+            found = [*addresses(seen, guesses, floor), *names(seen, guesses, floor)]
             if not found:
                 break
             more = _without_addressees(text, _in_source(view, found), spans)

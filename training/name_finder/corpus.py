@@ -10,9 +10,9 @@ import sources
 from invent import Chinese, English, Inventor, Runs
 from rewording import reword
 
-from twincore_guard._decoding import NUMBER
 from twincore_guard._features import ADDRESS, NAME_START, NONE, OTHER_ENTITY
 from twincore_guard._lexicon import COMMON, FAMILY, FREQUENT, GIVEN, PLACE, TITLES, flags
+from twincore_guard._streets import NUMBER
 from twincore_guard._view import HIDDEN
 
 IGNORED = -100

@@ -1,0 +1,41 @@
+"""Turn the name finder's chances, word by word, into street addresses."""
+
+import re
+from collections.abc import Iterator
+
+from twincore_guard._names import Guess
+from twincore_guard._pacing import paced
+from twincore_guard._spans import Span
+from twincore_guard._view import HIDDEN
+
+ADDRESS = 0.5
+ADDRESS_EDGE = 0.2
+# What the model reads in place of a number, a key or an email address that is already masked.
+NUMBER = "907"
+
+# Above a name's.
+_ADDRESS_SCORE = 0.4
+_MEASURE = re.compile(
+    r"(?<=[$€£¥])\d|\d+\.\d|(?<=\d\.)\d"
+    r"|\d+(?:[.,]\d+)? ?(?:[€元%]|(?:euros?|dollars?|pounds|yuan|eur|usd|gbp|chf"
+    r"|nights?|days?|hours?|minutes?|guests?|people|stars?)\b)",
+    re.IGNORECASE,
+)
+_ADDRESS_GAP = re.compile(r"[ ,.\n#/'()-]{0,5}")
+
+
+def addresses(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
+    runs: list[list[Guess]] = []
+    for guess in paced(guesses):
+        if guess.address >= ADDRESS_EDGE and not _MEASURE.match(text, guess.start):
+            if runs and _ADDRESS_GAP.fullmatch(text, runs[-1][-1].end, guess.start):
+                runs[-1].append(guess)
+            else:
+                runs.append([guess])
+    for run in paced(runs):
+        found = text[run[0].start : run[-1].end]
+        sure = max(guess.address for guess in run) >= max(ADDRESS, 1.8 * floor)
+        # A city or a street alone leads to nobody's door.
+        numbered = any(map(str.isdigit, found.replace(NUMBER, ""))) and any(map(str.isalpha, found))
+        if sure and numbered and len(run) > 1 and HIDDEN not in found:
+            yield Span(run[0].start, run[-1].end, "STREET_ADDRESS", _ADDRESS_SCORE)
