@@ -1,22 +1,32 @@
-"""Whether a text is in a language that the guard does not cover."""
+"""Whether a text is in a language that the guard does not cover, by its script and its words."""
 
-import threading
+import gzip
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
-import gcld3
 import regex
 
 from twincore_guard._content import Content, leaves
+from twincore_guard._lexicon import MODEL_FOLDER
 from twincore_guard._view import normalise
 
-_COVERED = frozenset({"en", "zh", "de", "fr", "es", "it", "nl"})
+# Chinese is covered too, and is known by its script.
+COVERED = frozenset({"en", "de", "fr", "es", "it", "nl"})
+TABLE = MODEL_FOLDER / "languages.gz"
+# ISO 639's code for a language that is not determined.
+_UNKNOWN = "und"
 # A long text is sampled, so the cost has a ceiling.
 _SAMPLE = 500
 _MOST_SAMPLES = 32
-# With less than this, the identifier guesses.
-_FEWEST_BYTES = 36
-_FEWEST_LETTERS = 10
-_SURE = 0.95
+# A word weighs ten for each power of ten by which it is commoner than one in a million. Another
+# language has to outweigh every covered one by this much, and by half.
+_MARGIN = 35
+_FEWEST_WORDS = 2
+_STRANGE_LETTER = 30
+_SENTENCE = 8  # words
+# In a script that no covered language uses, fewer different letters may be a symbol or a face.
+_FEWEST_LETTERS = 4
 # Running text: lower-case words that stand free. That leaves out names, tokens, JSON's keys and
 # most of code.
 _PROSE = regex.compile(
@@ -26,10 +36,14 @@ _PROSE = regex.compile(
 )
 # "sooo" and "hahaha" are in no language.
 _DRAWN_OUT = regex.compile(r"(\p{Latin}{1,2})\1\1")
-_KANA = regex.compile(r"\p{Hiragana}")
-
-_identifier = gcld3.NNetLanguageIdentifier(min_num_bytes=0, max_num_bytes=3 * _SAMPLE)
-_lock = threading.Lock()
+_LATIN = regex.compile(r"\p{Latin}")
+# A Greek letter on its own is mathematics.
+_OTHER_LETTER = regex.compile(r"(?!\b\p{Greek}\b)[^\P{L}\p{Latin}\p{Han}\p{Common}]")
+# Each script that stands for its most written language. Chinese text borrows katakana.
+_SCRIPT = regex.compile(
+    r"(?P<ja>\p{Hiragana})|(?P<ko>\p{Hangul})|(?P<el>\p{Greek})|(?P<he>\p{Hebrew})|(?P<th>\p{Thai})"
+    r"|(?P<hi>\p{Devanagari})|(?P<bn>\p{Bengali})|(?P<ta>\p{Tamil})"
+)
 
 
 def uncovered_language(content: Content) -> str | None:
@@ -49,15 +63,61 @@ def _samples(text: str) -> Iterator[str]:
 
 def _uncovered(sample: str) -> str | None:
     # Each word once, so that a table's repeated cell does not pass for a language.
-    words = dict.fromkeys(_PROSE.findall(sample, concurrent=False))
-    prose = " ".join(word for word in words if not _DRAWN_OUT.search(word, concurrent=False))
-    if len(prose.encode()) < _FEWEST_BYTES or len(set(prose)) < _FEWEST_LETTERS:
+    found = dict.fromkeys(_PROSE.findall(sample, concurrent=False))
+    prose = " ".join(word for word in found if not _DRAWN_OUT.search(word, concurrent=False))
+    words = set(prose.casefold().replace("'", " ").split())
+    return _by_words(words) or _by_script(prose) or (_UNKNOWN if _is_unlisted(words) else None)
+
+
+def _by_words(words: set[str]) -> str | None:
+    tables = _tables()
+    covered = max(_weight(words, language) for language in COVERED)
+    least = covered + max(_MARGIN, covered / 2)
+    likely = {
+        language: weight
+        for language in tables
+        if (weight := _weight(words, language)) >= least
+        and len(tables[language].keys() & words) >= _FEWEST_WORDS
+    }
+    # Close relatives share their commonest words, but not all of their letters.
+    letters = set("".join(words))
+    return max(
+        likely,
+        key=lambda each: likely[each] - _STRANGE_LETTER * len(letters - _alphabet(each)),
+        default=None,
+    )
+
+
+def _weight(words: set[str], language: str) -> int:
+    table = _tables()[language]
+    return sum(table[word] for word in table.keys() & words)
+
+
+def _is_unlisted(words: set[str]) -> bool:
+    """Whether a whole sentence in Latin letters has next to no word of a covered language."""
+    latin = {word for word in words if len(word) > 1 and _LATIN.match(word)}
+    known = (_tables()[language].keys() & latin for language in COVERED)
+    return len(latin) >= _SENTENCE and max(map(len, known)) * _SENTENCE <= len(latin)
+
+
+def _by_script(prose: str) -> str | None:
+    letters = "".join(_OTHER_LETTER.findall(prose, concurrent=False))
+    if len(set(letters)) < _FEWEST_LETTERS:
         return None
-    with _lock:
-        found = _identifier.FindLanguage(prose)
-    # Its guesses at romanised text, such as "ru-Latn", are mostly wrong.
-    if found.probability < _SURE or found.language in _COVERED or "-" in found.language:
-        return None
-    if found.language == "ja" and not _KANA.search(prose):
-        return None
-    return "he" if found.language == "iw" else str(found.language)
+    script = _SCRIPT.search(letters, concurrent=False)
+    return script.lastgroup if script else _UNKNOWN
+
+
+@cache
+def _alphabet(language: str) -> frozenset[str]:
+    return frozenset("".join(_tables()[language]))
+
+
+@cache
+def _tables() -> dict[str, dict[str, int]]:
+    """Each line of the file is a language, a weight, and the words that have it."""
+    tables: dict[str, dict[str, int]] = defaultdict(dict)
+    for line in gzip.decompress(TABLE.read_bytes()).decode().splitlines():
+        language, weight, *words = line.split(" ")
+        tables[language].update(dict.fromkeys(words, int(weight)))
+    return dict(tables)

@@ -17,8 +17,7 @@ def test_covered_languages_names_and_code_raise_no_alarm():
 
 def test_a_sentence_in_another_language_is_named():
     answers = [(code, uncovered_language(Content(text))) for code, text in CASES if code != "-"]
-    # The identifier is torn between Indonesian and Malay, and so sure of neither.
-    assert {answer for answer in answers if answer[0] != answer[1]} <= {("id", None)}
+    assert [answer for answer in answers if answer[0] != answer[1]] == []
 
 
 def test_it_is_found_in_capitals_json_metadata_and_a_part_of_a_long_text():
