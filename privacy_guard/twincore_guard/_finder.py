@@ -12,6 +12,7 @@ from twincore_guard._labelled import labelled, lead_in, without_things
 from twincore_guard._lexicon import simplified
 from twincore_guard._names import NameModel
 from twincore_guard._pacing import paced
+from twincore_guard._rows import within_rows
 from twincore_guard._rules import is_secret_field
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._speakers import has_only_role_words, is_role
@@ -85,7 +86,7 @@ class Finder:
             or (key and is_plain_key(text))
             or (not spans and _is_plain_field(whole, label, len(lead), len(text)))
         ):
-            spans = self._add_names(whole, tokens, spans, hints, len(lead))
+            spans = self._add_names(whole, values, tokens, spans, hints, len(lead))
         spans = without_things(whole, values, spans, sure)
         inside = (
             span._replace(start=max(span.start - shift, 0), end=min(span.end - shift, size))
@@ -110,6 +111,7 @@ class Finder:
     def _add_names(
         self,
         text: str,
+        values: Sequence[Value],
         tokens: list[tuple[int, int]],
         spans: list[Span],
         hints: set[int],
@@ -132,7 +134,7 @@ class Finder:
             if not found:
                 break
             more = _without_addressees(text, _in_source(view, found), spans)
-            spans = self._merge(text, tokens, spans + more)
+            spans = self._merge(text, tokens, spans + within_rows(text, values, more))
             spans = self._settle(text, tokens, spans)
             # A mask changes how the model reads the words around it. What it would find in the
             # masked text has to be found now.

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from twincore_encoders import pause
-from twincore_guard._labels import column_label, is_qualifier, labels
+from twincore_guard._labels import column_label, is_qualifier, labels, numbers_a_thing
 from twincore_guard._pacing import paced
 from twincore_guard._values import Value, pieces
 
@@ -28,6 +28,7 @@ _HEADER = re.compile(r"(?:[*_`#]{0,2}[^\W\d][\w .'’/()（）#%$€£*`?:-]{0,4
 _SENTENCE = re.compile(r"\b(?:I|my|you|your|we|is|are)\b|(?:\S++ ++){5}|\w{5}\.\Z")
 # One column has no delimiter to show it, so it has to be of numbers or codes.
 _LONE_COLUMN = re.compile(r"(?:(?=[^\n\d]{0,8}\d)[A-Z\d+(][A-Z\d() ./-]{4,33}+\r?(?:\n|\Z)){2,}+")
+_DIGIT = re.compile(r"\d")
 _CODE = re.compile(r"[^\r\n]++")
 
 
@@ -89,7 +90,15 @@ def _table(text: str, line: re.Match[str], delimiter: str) -> tuple[list[Value],
     cells = by_column(text, names, [cell for row in rows for cell in enumerate(row)])
     if len(names) == 2 and (not names[1] or is_qualifier(names[1])):
         cells = _by_row(text, rows)
+    if len(names) == 2 and _heads_figures(text, names[1], rows):
+        return [*(cell._replace(header=True) for cell in header), *cells], at
     return [*as_header(header), *cells], at
+
+
+def _heads_figures(text: str, name: str, rows: list[list[Value]]) -> bool:
+    """In "name,price" above a column of figures, "price" is nobody's name."""
+    figures = (_DIGIT.search(text, cell.start, cell.end) for row in rows for cell in row[1:])
+    return name.islower() and all(figure and numbers_a_thing(name, figure[0]) for figure in figures)
 
 
 def as_header(row: list[Value]) -> list[Value]:
