@@ -34,7 +34,8 @@ def test_a_published_document_is_whole_and_its_entry_counts_what_was_kept(site):
     assert site.memory.get(written.id).metadata == {"author": "Katrin Vogel"}
     entry = compliance(site, written)
     assert entry["kept"] == {"PERSON": 2, "EMAIL_ADDRESS": 1, "PHONE_NUMBER": 1, "IBAN_CODE": 1}
-    assert entry["masked"] == {}
+    assert (entry["verdict"], entry["masked"]) == ("kept", {})
+    assert compliance(site, publish(site, "Returns are free."))["verdict"] == "clean"
 
 
 def test_secrets_cards_and_other_types_are_still_masked(site):

@@ -42,7 +42,7 @@ class Operation(Stored):
 class Compliance(Stored):
     """The body of a stored version's compliance entry."""
 
-    verdict: Literal["clean", "masked", "unmasked", "derived"]
+    verdict: Literal["clean", "kept", "masked", "unmasked", "derived"]
     guard: str
     masked: dict[str, int]
     kept: dict[str, int]

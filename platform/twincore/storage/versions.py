@@ -163,11 +163,20 @@ class Version(Generic[B]):
             decay=(decay.half_life_days, decay.forget_below) if decay else None,
         )
         is_sealed = isinstance(body, AgentCheckpointBody)
+        kept = Counter(f.type for f in self.masked.findings if f.action == "keep")
         compliance = Compliance(
-            verdict="unmasked" if is_sealed else "masked" if body.findings else "clean",
+            verdict=(
+                "unmasked"
+                if is_sealed
+                else "masked"
+                if body.findings
+                else "kept"
+                if kept
+                else "clean"
+            ),
             guard=routed.guard_version,
             masked=Counter(finding.type for finding in body.findings),
-            kept=Counter(f.type for f in self.masked.findings if f.action == "keep"),
+            kept=kept,
             special_categories=list(self.masked.categories),
             legal_basis=decision.legal_basis,
             retention_days=days,
