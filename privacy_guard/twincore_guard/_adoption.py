@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from twincore_guard._book import _IDS, TokenBook, VaultValue
-from twincore_guard._identity import identity
 from twincore_guard._masked import Masked
 from twincore_guard.tokens import NUMBERED, parse, spell
 
@@ -28,7 +27,7 @@ class Adoption:
         for (kind, old), same in spellings.items():
             # The fullest spelling decides, or this user's Mia Wong would join the other's Mia Chen.
             same.sort(key=lambda value: -len(value.value))
-            number = book._number(kind, identity(kind, same[0].value))
+            number = book._number(kind, same[0].value)
             if number is None or (kind, number) in taken:
                 number = book.counters.get(kind, 0) + 1
             taken.add((kind, number))
@@ -53,6 +52,6 @@ def _enter(book: TokenBook, value: VaultValue, number: int) -> int:
     known = book._spellings.get((value.type, value.value))
     if known is None or known.number != number:
         known = VaultValue(book.counters.get(_IDS, 0) + 1, value.type, number, value.value)
-        book._index(known, identity(value.type, value.value))
+        book._index(known)
         book._new.append(known)
     return known.id

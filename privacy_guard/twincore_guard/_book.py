@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from twincore_guard._features import opens_sentence
-from twincore_guard._identity import identity, name_parts
+from twincore_guard._identity import identities, name_parts, short_forms
 from twincore_guard._known import Known, Letters
 from twincore_guard._lexicon import COMMON, flags, is_han
 
@@ -39,13 +39,13 @@ class TokenBook:
         self._new: list[VaultValue] = []
         self._spellings: dict[tuple[str, str], VaultValue] = {}
         self._numbers: dict[tuple[str, str], int] = {}
-        # The people who have a full name: all of them, by given name, and by either name.
+        # The people who have a full name: all of them, by its short forms, and by either name.
         self._named_in_full: set[int] = set()
-        self._by_given_name: dict[str, list[int]] = {}
+        self._by_short_form: dict[str, set[int]] = {}
         self._by_part: dict[str, list[int]] = {}
         self._known = Known()
         for value in sorted(values, key=lambda value: value.id):
-            self._index(value, identity(value.type, value.value))
+            self._index(value)
 
     @property
     def counters(self) -> Mapping[str, int]:
@@ -63,19 +63,18 @@ class TokenBook:
     def _enter(self, kind: str, spelling: str) -> VaultValue:
         value = self._spellings.get((kind, spelling))
         if value is None:
-            key = identity(kind, spelling)
-            number = self._number(kind, key) or self._counters.get(kind, 0) + 1
+            number = self._number(kind, spelling) or self._counters.get(kind, 0) + 1
             value = VaultValue(self._counters.get(_IDS, 0) + 1, kind, number, spelling)
-            self._index(value, key)
+            self._index(value)
             self._new.append(value)
         return value
 
     def _look_up(self, kind: str, spelling: str, *, namesakes: bool) -> list[int]:
         """The value's number; with `namesakes`, also those of everyone whom a name may mean."""
-        key = identity(kind, spelling)
-        numbers = [self._number(kind, key)]
+        numbers = [self._number(kind, spelling)]
         if namesakes and kind == "PERSON":
-            numbers += self._by_part.get(key, [])[-_MOST_NAMESAKES:]
+            for key in identities(kind, spelling):
+                numbers += self._by_part.get(key, [])[-_MOST_NAMESAKES:]
         return [number for number in dict.fromkeys(numbers) if number]
 
     def _once_names(self, text: str) -> list[int]:
@@ -88,30 +87,43 @@ class TokenBook:
                 numbers += self._look_up(span.type, word, namesakes=True)
         return list(dict.fromkeys(numbers))
 
-    def _number(self, kind: str, key: str) -> int | None:
-        number = self._numbers.get((kind, key))
+    def _number(self, kind: str, spelling: str) -> int | None:
+        keys = identities(kind, spelling)
+        number = next(filter(None, (self._numbers.get((kind, key)) for key in keys)), None)
         if number or kind != "PERSON":
             return number
-        if parts := name_parts(key):
-            # Mia becomes Mia Chen, but Mia Chen does not become Mia Wong.
-            number = self._numbers.get((kind, parts[0]))
-            return None if number in self._named_in_full else number
-        bearers = self._by_given_name.get(key, [])
-        return bearers[0] if len(bearers) == 1 else None
+        return next(filter(None, map(self._only_bearer, keys)), None)
 
-    def _index(self, value: VaultValue, key: str) -> None:
+    def _only_bearer(self, name: str) -> int | None:
+        if bearers := self._by_short_form.get(name):
+            return min(bearers) if len(bearers) == 1 else None
+        if parts := name_parts(name):
+            # Mia becomes Mia Chen, but Mia Chen does not become Mia Wong.
+            number = self._numbers.get(("PERSON", parts[0]))
+            return None if number in self._named_in_full else number
+        return None
+
+    def _index(self, value: VaultValue) -> None:
         kind, number = value.type, value.number
         self._values[value.id] = value
         # After a merge two people can share a spelling, and the earlier one keeps it.
         self._spellings.setdefault((kind, value.value), value)
         self._counters[_IDS] = max(self._counters.get(_IDS, 0), value.id)
         self._counters[kind] = max(self._counters.get(kind, 0), number)
-        self._known.add(kind, key, value.value)
-        if (kind, key) in self._numbers:
-            return
-        self._numbers[kind, key] = number
-        if kind == "PERSON" and (parts := name_parts(key)):
+        for key in identities(kind, value.value):
+            self._known.add(kind, key, value.value)
+            first = self._numbers.setdefault((kind, key), number)
+            if kind == "PERSON":
+                self._index_name(key, number, first)
+
+    def _index_name(self, name: str, number: int, first: int) -> None:
+        parts = name_parts(name)
+        if parts:
             self._named_in_full.add(number)
-            self._by_given_name.setdefault(parts[0], []).append(number)
-            for part in parts:
-                self._by_part.setdefault(part, []).append(number)
+            for form in short_forms(name):
+                self._by_short_form.setdefault(form, set()).add(first)
+        # A vault may hold two numbers for spellings of one name, and a search needs both.
+        for part in parts if number == first else (name, *parts):
+            bearers = self._by_part.setdefault(part, [])
+            if number not in bearers[-_MOST_NAMESAKES:]:
+                bearers.append(number)

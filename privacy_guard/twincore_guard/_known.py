@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from io import StringIO
 
 from twincore_guard._features import in_code
-from twincore_guard._identity import identity, name_parts, squeeze
+from twincore_guard._identity import identity, name_parts, squeeze, with_initial
 from twincore_guard._lexicon import COMMON, GIVEN, PLACE, THING, flags, fold, units
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
@@ -19,6 +19,8 @@ _WIDEST_GAP = 4
 _SCORE = 0.1
 # In a table, it is not the trunk zero of the number in the next cell.
 _CELL_OF_ZERO = re.compile(r"""0["' ]?[,;|]""")
+# "A. Long" is a name, and "a long" is not.
+_INITIAL = re.compile(r"\w\. ?\w")
 _NOT_ONLY_A_NAME = COMMON | THING | PLACE
 
 
@@ -65,6 +67,10 @@ class Known:
                 if parts and name not in self._in_full_names:
                     self._in_full_names.add(name)
                     self.stamp ^= hash(f"{name} is in a full name")
+            if "," in spelling:
+                self._list(squeeze(fold(spelling)), kind, key, _HEAD)
+            if short := with_initial(key):
+                self._list(squeeze(short), kind, short, _HEAD)
             return
         forms = [squeeze(key), squeeze(fold(spelling))]
         if kind == "PHONE_NUMBER":
@@ -124,6 +130,11 @@ class Known:
             return True
         if text[end : end + 2].lower() == "'t" or (len(name) == 2 and name.isupper()):
             return False
+        if key[1:2] == " ":
+            if _INITIAL.match(name) and name[0].isupper():
+                return True
+            if key not in self._in_full_names and not _INITIAL.match(name):
+                return False
         known = [flags(word) for word in key.split()]
         is_code = key.isascii() and len(key) < 3 + name.isupper()
         if is_code or all(word & _NOT_ONLY_A_NAME for word in known):
