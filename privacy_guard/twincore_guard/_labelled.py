@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from twincore_guard._fields import is_plain_key
-from twincore_guard._labels import is_placeholder, names_a_person, names_a_thing, numbers_a_thing
+from twincore_guard._labels import (
+    is_part_of_an_address,
+    is_placeholder,
+    is_usual_header,
+    names_a_person,
+    names_a_thing,
+    numbers_a_thing,
+)
 from twincore_guard._pacing import paced
 from twincore_guard._rules import is_secret_field
 from twincore_guard._spans import Span, cover
@@ -19,7 +26,7 @@ _SHORTEST = 2
 _WORD = re.compile(r"\w+")
 # Where a secret is to be found, or to be put.
 _REFERENCE = re.compile(r"\$\{?[A-Z_]+\}?|\$?\{\{.*\}\}|<[\w -]+>|(?i:your[\w -]+|\w+_here)")
-_SECRET, _PERSON = ("SECRET", 1.0), ("PERSON", 0.3)
+_SECRET, _PERSON, _ADDRESS = ("SECRET", 1.0), ("PERSON", 0.3), ("STREET_ADDRESS", 0.6)
 
 
 def lead_in(label: str) -> str:
@@ -40,6 +47,8 @@ def labelled(
         person = names_a_person(value.label, held)
         if secret or person:
             yield Span(value.start, value.end, *(_SECRET if secret else _PERSON))
+        elif is_part_of_an_address(value.label, held) and not _REFERENCE.fullmatch(held):
+            yield Span(value.start, value.end, *_ADDRESS)
         if (secret or person or value.apart) and len(held) >= _SHORTEST:
             columns[value.label][held].append(value.start)
     for label, places in paced(columns.items()):
@@ -84,7 +93,9 @@ def without_things(
 def _is_left(value: Value, words: str, ids: set[str]) -> bool:
     if value.header:
         # A catalogue lists each thing under its own id.
-        return words in ids or (is_plain_key(words) and _is_wording(words))
+        return (
+            words in ids or is_usual_header(words) or (is_plain_key(words) and _is_wording(words))
+        )
     return value.apart and numbers_a_thing(value.label, words)
 
 

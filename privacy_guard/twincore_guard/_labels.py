@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from twincore_guard._lexicon import (
     COMMON,
@@ -14,12 +15,12 @@ from twincore_guard._lexicon import (
     is_han,
 )
 from twincore_guard._pacing import paced
-from twincore_guard._rules.vocabulary import NAME
+from twincore_guard._rules.vocabulary import BUSINESS, NAME, NUMBER
 
 # A label is read with each of its values, up to this many of its last characters.
 LONGEST_LABEL = 48
 # What a bare `name` is read as, where its neighbours tell.
-_OF_A_PERSON, _OF_A_THING, _OF_A_FUNCTION = "full name", "product name", "function name"
+_OF_A_PERSON, _OF_A_THING, _OF_A_FUNCTION = "full name", "item name", "function name"
 
 # The patterns below read a key in small letters, with no accents and with spaces between words.
 _NAME = "name|nom|nombre|nome|naam|名字"
@@ -39,6 +40,24 @@ _PERSONS_NAME = re.compile(rf"(?:.* )?(?:{NAME}s?|(?!user|client)(?:{_PEOPLE}) ?
 _PART_OF_A_NAME = frozenset({"first", "last", "middle", "given", "family", "full"})
 _THING = re.compile(rf"(?:.* )?(?:{_THINGS})(?:s|en)?")
 _THINGS_NAME = re.compile(rf"(?:{_THINGS}) ?(?:{_NAME}|title|名称?)|品名")
+# An item or an article may also be a task or a story, with people in it.
+_GOODS = re.compile(
+    rf"(?:products?|produkte?|produits?|productos?|prodott[oi]) ?(?:{_NAME}|title)?"
+    rf"|(?:{_NAME}) (?:du|del) (?:produit|producto|prodotto)|artikel(?:bezeichnung|name|naam)"
+)
+_MAKER = re.compile(r"(?:brand|manufacturer|marke|hersteller|marque|marca|merk)(?: name)?|品牌")
+# As on a gift, which says whom it is for.
+_DEDICATION = re.compile(
+    r"""\b(?:for|from|to|by|fur|von|pour|para|per|voor|van|mrs?|ms|herrn?|frau|mme)\b|[:("给]"""
+)
+_STREET = re.compile(
+    r"(?:(?:billing|shipping|delivery|home|address) )?(?:street(?: (?:name|address))? ?[12]?"
+    r"|(?:liefer|rechnungs)?strasse|rue|calle|straat(?:naam)?|街道|详细地址)"
+)
+_HOUSE = re.compile(
+    r"(?:.* )?(?:(?:house|street|haus|huis) ?(?:no|nr|number|nummer)|civico"
+    r"|numero de (?:rue|voie|calle))|门牌号?"
+)
 _FUNCTION = re.compile(r"(?:function|tool)(?: (?:call|use|choice))?s?")
 _FUNCTIONS_NAME = re.compile(r"(?:function|tool) name")
 _BESIDE_A_FUNCTION = re.compile(r"arg(?:ument)?s|parameters|input(?: schema)?|tool call id")
@@ -56,7 +75,12 @@ _BESIDE_A_THING = re.compile(
 )
 _THINGS_NUMBER = re.compile(
     rf"(?:.* )?(?:id|sku|ean|upc|isbn|price|amount|total|timestamp"
-    rf"|(?:{_THINGS}|order|invoice|tracking|ticket|serial)(?: (?:no|nr|number))?)s?|.*(?:单号|编号)"
+    rf"|(?:{_THINGS}|order|invoice|tracking|ticket|serial)(?: (?:no|nr|number))?"
+    rf"|{BUSINESS.spaced}s?(?: ?{NUMBER})?)s?|.*(?:单号|编号)"
+)
+_USUAL_HEADER = re.compile(
+    rf"{_NAME}|{NAME}|(?:{_PEOPLE}|{_THINGS}|{BUSINESS.spaced})s?(?: ?{NUMBER})?"
+    rf"|{_BESIDE_A_THING.pattern}|{_MAKER.pattern}|{_STREET.pattern}"
 )
 # These keys only say which one, so the key above them still tells what the value is.
 _QUALIFIERS = frozenset(
@@ -106,13 +130,21 @@ def is_qualifier(key: str) -> bool:
     return key.lower() in _QUALIFIERS
 
 
+def is_usual_header(header: str) -> bool:
+    """One that is read as a label, in any of the languages."""
+    return bool(_USUAL_HEADER.fullmatch(_words(header)))
+
+
 def is_placeholder(value: str) -> bool:
     return bool(_PLACEHOLDER.fullmatch(value))
 
 
 def names_a_person(label: str, value: str) -> bool:
+    words = _words(label)
+    # A "customer" may also be a firm or an account.
+    in_full = _PERSON.fullmatch(words) and " " in value and _is_full_name(value)
     return bool(
-        _PERSONS_NAME.fullmatch(_words(label))
+        (in_full or _PERSONS_NAME.fullmatch(words))
         and _NAME_SHAPE.fullmatch(value)
         and len(value) <= 80
         and not is_placeholder(value)
@@ -121,11 +153,33 @@ def names_a_person(label: str, value: str) -> bool:
     )
 
 
+def is_part_of_an_address(label: str, value: str) -> bool:
+    """A form keeps the street and the house number apart, so neither looks like an address."""
+    if _HOUSE.fullmatch(words := _words(label)):
+        return value[:1].isdecimal() and len(value) <= 12
+    return bool(_STREET.fullmatch(words) and len(value) <= 80 and _WORD.search(value))
+
+
 def names_a_thing(label: str, value: str) -> bool:
     """Only if the dictionaries agree: an order's `name`, beside its price, may be the buyer's."""
     if _FUNCTIONS_NAME.fullmatch(_words(label)) and _IDENTIFIER.fullmatch(value):
         return not _is_usual_name(_words(value))
-    return bool(_THINGS_NAME.fullmatch(_words(label))) and _has_only_ordinary_words(value)
+    if _MAKER.fullmatch(words := _words(label)):
+        return len(value) <= 40 and not _DEDICATION.search(fold(value))
+    if _GOODS.fullmatch(words) and _is_only_a_product(value):
+        return True
+    return bool(_THINGS_NAME.fullmatch(words)) and _has_only_ordinary_words(value)
+
+
+def _is_only_a_product(value: str) -> bool:
+    """Goods are often called Billy or Emma, and seldom by a given name and a surname."""
+    words = _WORD.findall(value[:80])
+    if len(value) > 80 or _DEDICATION.search(fold(value)) or any(is_han(w[0]) for w in words):
+        return False
+    return not any(
+        flags(first) & GIVEN and (flags(second) & FAMILY or not _is_ordinary(second))
+        for first, second in pairwise(words)
+    )
 
 
 def _has_only_ordinary_words(value: str) -> bool:
@@ -138,7 +192,10 @@ def _has_only_ordinary_words(value: str) -> bool:
 
 
 def numbers_a_thing(label: str, value: str) -> bool:
-    return value.isdecimal() and bool(_THINGS_NUMBER.fullmatch(_words(label)))
+    if not value.isdecimal() or not _THINGS_NUMBER.fullmatch(words := _words(label)):
+        return False
+    # As in "teléfono de envío".
+    return words.endswith("id") or not _BESIDE_A_PERSON.search(words)
 
 
 def _kind_of_name(keys: Sequence[str], above: str) -> str:
@@ -157,6 +214,13 @@ def _is_any_name(label: str) -> bool:
 
 def _is_ordinary(word: str) -> bool:
     return bool(flags(word) & (COMMON | THING | RARE_WORD))
+
+
+def _is_full_name(value: str) -> bool:
+    words = _WORD.findall(value[:80])
+    if not 2 <= len(words) <= 4 or not value.istitle() or not flags(words[0]) & GIVEN:
+        return False
+    return all(flags(word) & (GIVEN | FAMILY) or not _is_ordinary(word) for word in words[1:])
 
 
 def _is_usual_name(value: str) -> bool:

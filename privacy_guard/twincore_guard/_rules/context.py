@@ -32,13 +32,18 @@ _BUSINESS = re.compile(
     rf"(?:[ _-]?{NUMBER}s?)?(?: {IS}| of| de| von| di| van)?(?:号码?|编号)?[是为]?"
     r"|[$€£¥])[ \"':=#._*`\[(-]{0,8}\Z"
 )
+# In "teléfono de envío" the first word says what the number is.
+_PHONE_FOR = re.compile(r"(?:t[eé]l[eé](?:fono|phone)|m[oó]vil|cellulare)[ _-](?:d[eiu]l?[ _-])\Z")
 # The numbers before this one in a list, which share its label.
 _LISTED = regex.compile(r"(?:\d{5,20}+[\"'`*]{0,2}(?:,| and)\s{1,12}[\"'`*]{0,2})*+", regex.REVERSE)
 _LONGEST_LIST = 600
+# A house number, and a postcode straight after it.
+_LONGEST_IN_AN_ADDRESS = 9
 _UNIT = re.compile(rf" ?(?:[%€]|(?=[\u4e00-\u9fff]){UNIT}|(?:de |di )?{UNIT}{STOP})", re.IGNORECASE)
 _DATE = regex.compile(
     r"(?:19|20)\d\d([-./])[01]?\d\1[0-3]?\d(?![\d-])|[0-3]?\d([-./])[0-3]?\d\2(?:19|20)\d\d(?!\d)"
     r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d$"
+    r"|[0-2]?\d[.:][0-5][05] ?- ?[0-2]?\d[.:][0-5][05]$"  # opening hours
 )
 
 
@@ -66,10 +71,22 @@ def is_amount(match: Match) -> bool:
     return _UNIT.match(match.string, match.end()) is not None
 
 
+def numbers_no_house(text: str, start: int, end: int) -> bool:
+    """Whether a number is too long for an address, or is an order's, or counts something."""
+    length = len(digits(text[start:end]))
+    ordered = length >= 5 and _BUSINESS.search(text[max(start - 48, 0) : start].lower())
+    return bool(length > _LONGEST_IN_AN_ADDRESS or ordered or _UNIT.match(text, end))
+
+
+def _is_business(words: str) -> bool:
+    found = _BUSINESS.search(words)
+    return bool(found and not _PHONE_FOR.search(words, 0, found.start()))
+
+
 def is_personal(match: Match) -> bool:
     """False for an order number, an amount or a date, which a memory is worth little without."""
     return not (
         is_amount(match)
         or _DATE.match(value(match), concurrent=False)
-        or _BUSINESS.search(label(match))
+        or _is_business(label(match))
     )

@@ -1,5 +1,6 @@
 """Identity numbers, passports, driving licences and number plates."""
 
+import re
 from collections.abc import Callable
 
 from stdnum.be import nn
@@ -26,6 +27,8 @@ from twincore_guard._rules.rule import Match, Rule, labelled
 from twincore_guard._rules.vocabulary import IS, LICENCE, NATIONAL_ID, NUMBER, PASSPORT, PLATE
 from twincore_guard._rules.words import Words
 
+# As in "USt-IdNr." and "VAT ID number", which a firm has to publish.
+_OF_A_FIRM = re.compile(r"\b(?:ust|umsatzsteuer|mwst|vat)\.?[ _-]?\Z", re.IGNORECASE)
 _PROVINCES = "京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼"
 
 
@@ -44,6 +47,8 @@ def _labelled(kind: str, words: Words, least_digits: int = 5) -> Rule:
     """Whatever code follows a label, whether or not its checksum holds."""
 
     def is_long_enough(match: Match) -> bool:
+        if _OF_A_FIRM.search(match.string, max(match.start() - 16, 0), match.start()):
+            return False
         code = match["v"]
         # German and Dutch documents have nine characters, of which few need be digits.
         lettered = len(code) >= 9 and code.isalnum() and (code.isupper() or len(digits(code)) > 3)

@@ -6,7 +6,7 @@ import regex
 
 from twincore_guard._lexicon import COMMON, GIVEN, THING, flags
 from twincore_guard._rules.context import DIGIT, before
-from twincore_guard._rules.remarks import is_remark
+from twincore_guard._rules.remarks import is_parameter, is_remark
 from twincore_guard._rules.rule import Match, Rule, labelled
 from twincore_guard._rules.vocabulary import IS, USER_NAME
 
@@ -25,6 +25,12 @@ _NOT_HANDLES = regex.compile(
     r"|(?:pytest|app|router|functools)\..*|\d+(?:[ap]m|k|x)?|[\d.]+|所有人|全体成员",
     regex.IGNORECASE,
 )
+# The definition below a decorator, perhaps with more decorators between.
+_DECORATES = regex.compile(
+    r"(?:\r?\n[ \t]*+@[^\n]{1,200}+){0,8}+\r?\n[ \t]*+(?:(?:async )?def \w+\(|class \w+ ?[:({]"
+    r"|(?:public|private|protected|export) [\w<>\[\] ]{1,200}[({;])"
+)
+_BROWSER = regex.compile(r"Mozilla/\d[^\"\n]* [A-Z][A-Za-z]{1,30}/\Z")
 _VERSION = regex.compile(
     r"(?:\bv|version|release|build|firmware|section|==|版本号?)\W{0,3}(?:is )?\Z"
 )
@@ -42,7 +48,10 @@ def _email_length(match: Match) -> bool | int:
 
 
 def _is_handle(match: Match) -> bool:
-    return not _NOT_HANDLES.fullmatch(match[0][1:])
+    opens_line = before(match).rpartition("\n")[2].strip() == ""
+    decorator = opens_line and _DECORATES.match(match.string, match.end())
+    code = decorator or is_parameter(match.string, match.start(), match[0])
+    return not (code or _NOT_HANDLES.fullmatch(match[0][1:]))
 
 
 def _is_account_name(match: Match) -> bool:
@@ -68,7 +77,8 @@ def _is_host(match: Match) -> bool:
     if address.version == 6 and (len(match[0]) < 7 or not any(map(str.isdigit, match[0]))):
         return False
     everybodys = address.is_loopback or address.is_unspecified or match[0].startswith("255.")
-    return not everybodys and not _VERSION.search(before(match).lower())
+    version = _VERSION.search(before(match).lower()) or _BROWSER.search(before(match, 240))
+    return not everybodys and not version
 
 
 RULES = (

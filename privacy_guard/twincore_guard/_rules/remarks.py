@@ -23,6 +23,12 @@ _CODE = re.compile(
     r"|(?:[a-z_]+\.)+[a-z_]*(?:password|pwd|token|secret|key|value|text)",
     re.IGNORECASE,
 )
+_BOUND = re.compile(r"[:@][a-z_]\w*", re.IGNORECASE)
+_IN_SQL = re.compile(
+    r"\b(?:(?:update \S+\s+set|from\s+\S+(?: \w+)?\s+where)\s[^;]*[=<>] ?"
+    r"|insert into [^;']+ values ?\((?:[:@]\w+, ?)*+)\Z",
+    re.IGNORECASE,
+)
 _VARIABLE = re.compile(
     r"(?:[a-z_]*_|(?-i:[a-z]+(?=[A-Z])))?(?:pass(?:word|wd)?|pwd?|token|secret|key|hash(?:ed)?"
     r"|input"
@@ -50,11 +56,18 @@ def is_placeholder(value: str) -> bool:
     return _PLACEHOLDER.fullmatch(value) is not None
 
 
+def is_parameter(text: str, start: int, value: str) -> bool:
+    """As in a prepared statement, where a value would stand in quotes."""
+    return bool(_BOUND.fullmatch(value) and _IN_SQL.search(text, max(start - 300, 0), start))
+
+
 def is_code(match: Match, value: str) -> bool:
     """An expression or a type. Only where the layout is that of code is a bare name a variable."""
     if is_placeholder(value) or _CODE.fullmatch(value):
         return True
     start = match.start("v")
+    if is_parameter(match.string, start, value):
+        return True
     spaced = match.string.endswith(" = ", 0, start)
     argument = match["sign"] and match.string.startswith((",", ")"), start + len(value))
     return bool((spaced or argument) and _VARIABLE.fullmatch(value))

@@ -60,6 +60,10 @@ _CHANGE = regex.compile(r"chang|set|updat|switch", regex.IGNORECASE)
 _NAME_OF_A_KEY = regex.compile(r"(?:[a-z]+[_-]){1,4}(?:token|key|secret|here)", regex.IGNORECASE)
 # Keys that look a thing up, and open nothing.
 _PLAIN_KEY = r"(?:cache|idempotency|primary|foreign|public|partition|sort|row|object|dedupe?)[ _-]?"
+# Tokens that hold a place in a list of results. A bare "page token" may open a social-media page.
+_BOOKMARK = regex.compile(
+    r"(?:(?:next|prev|previous)(?:[_-]?page)?|pagination|continuation)[_-]?\Z", regex.IGNORECASE
+)
 _SECRET_FIELD = regex.compile(
     rf"(?:{PASSWORD}|\bmdp|secret|(?:access|refresh|auth|api)[ _-]?token"
     rf"|(?!token|credential|authorization|jeton|令牌|account|app){KEY})s?{_ENDING}\Z",
@@ -142,7 +146,9 @@ def _distant_length(match: Match) -> int:
 
 
 def _key_length(match: Match) -> int:
-    value = _bare(match)
+    value, start = _bare(match), match.start()
+    if _BOOKMARK.search(match.string, max(start - 16, 0), start):
+        return 0
     if len(value) < 8 or " " in value or "://" in value or is_any(REMARK, value):
         return 0
     if _NAME_OF_A_KEY.fullmatch(value) or is_code(match, value):

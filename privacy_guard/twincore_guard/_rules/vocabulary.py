@@ -465,12 +465,13 @@ BUSINESS = Words(
 )
 UNIT = Words(
     en="usd eur gbp chf rmb cny dollars euro(s) yen yuan bytes ms km miles rows views users points "
-    "tokens characters words lines records items people times steps requests minutes hours",
+    "tokens characters words lines records items people times steps requests minutes hours days",
     zh="元 块 万 亿 美元 人次",
     de="franken einwohner(n) menschen stück punkte zeichen jahre(n) "
-    "minuten stunden meter kilometer prozent",
-    fr="habitants personnes vues caractères ans heures mètres",
-    es="habitantes personas pesos dólares puntos caracteres años minutos horas metros veces",
-    it="abitanti persone punti caratteri anni minuti metri volte",
-    nl="inwoners mensen stuks punten tekens keer jaar",
+    "minuten stunden (werk)tage(n) wochen meter kilometer prozent",
+    fr="habitants personnes vues caractères ans heures jours semaines mètres",
+    es="habitantes personas pesos dólares puntos caracteres años minutos horas metros veces "
+    "días semanas",
+    it="abitanti persone punti caratteri anni minuti giorni settimane metri volte",
+    nl="inwoners mensen stuks punten tekens keer jaar (werk)dagen weken",
 )
