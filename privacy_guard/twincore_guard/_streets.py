@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from twincore_guard._names import Guess
 from twincore_guard._pacing import paced
+from twincore_guard._rules.context import counts_something, numbers_a_parcel
 from twincore_guard._spans import Span
 from twincore_guard._view import HIDDEN
 
@@ -21,6 +22,10 @@ _MEASURE = re.compile(
     r"|nights?|days?|hours?|minutes?|guests?|people|stars?)\b)",
     re.IGNORECASE,
 )
+# A number with its groups, and with any letters among its digits.
+_GROUPS = re.compile(r"\d++(?:(?:[ .-]|[A-Za-z]{1,2})\d++)*+")
+# As in "Am Hang 12 5550142333".
+_HOUSE_AND_MORE = re.compile(r"\d{1,4} \d{5}")
 _ADDRESS_GAP = re.compile(r"[ ,.\n#/'()-]{0,5}")
 
 
@@ -36,6 +41,19 @@ def addresses(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
         found = text[run[0].start : run[-1].end]
         sure = max(guess.address for guess in run) >= max(ADDRESS, 1.8 * floor)
         # A city or a street alone leads to nobody's door.
-        numbered = any(map(str.isdigit, found.replace(NUMBER, ""))) and any(map(str.isalpha, found))
+        numbered = _has_a_house(text, run[0].start, run[-1].end) and any(map(str.isalpha, found))
         if sure and numbered and len(run) > 1 and HIDDEN not in found:
             yield Span(run[0].start, run[-1].end, "STREET_ADDRESS", _ADDRESS_SCORE)
+
+
+def _has_a_house(text: str, start: int, end: int) -> bool:
+    for number in paced(_GROUPS.finditer(text, start, end)):
+        if not any(map(str.isdigit, number[0].replace(NUMBER, ""))):
+            continue
+        # "12 Times Square" starts with its house.
+        amount = number.start() > start and counts_something(text, number.end())
+        if _HOUSE_AND_MORE.match(number[0]) or not (
+            amount or numbers_a_parcel(text, *number.span())
+        ):
+            return True
+    return False

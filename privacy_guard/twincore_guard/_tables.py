@@ -24,7 +24,7 @@ _RULE = re.compile(r"[ |+:=]*+-[ |+:=-]*+\r?\n")
 # An empty or a broken line, after which the rows may go on.
 _BLANK = re.compile(r"\w{0,40}+\r?\n(?=[^\n\d]*+\d)")
 _LONE_RETURN = re.compile(r"\r(?![\r\n])")
-_HEADER = re.compile(r"(?:[*_`#]{0,2}[^\W\d][\w .'’/()（）#%$€£*`?:-]{0,47}|#|\d{1,4})?")
+_HEADER = re.compile(r"(?:[*_`#]{0,2}[^\W\d][\w .'’/()（）°#%$€£*`?:-]{0,47}|#|\d{1,4})?")
 _SENTENCE = re.compile(r"\b(?:I|my|you|your|we|is|are)\b|(?:\S++ ++){5}|\w{5}\.\Z")
 # One column has no delimiter to show it, so it has to be of numbers or codes.
 _LONE_COLUMN = re.compile(r"(?:(?=[^\n\d]{0,8}\d)[A-Z\d+(][A-Z\d() ./-]{4,33}+\r?(?:\n|\Z)){2,}+")

@@ -10,7 +10,7 @@ MARKED = [
     # A header says, in any of the languages, that a number is an order's.
     "Bestellnr;Telefon;Betrag\n0301234567;⟦0171 2345678⟧;12,50\n0301234568;⟦0351 123456⟧;9,00",
     "teléfono,pedido,importe\n⟦612345678⟧,712345678,5\n⟦698765432⟧,798765432,6",
-    "numéro de commande;montant;statut\n0612457893;5;ok\n0612457894;6;ok",
+    "n° commande;montant;statut\n0612457893;5;ok\n0612457894;6;ok",
     "factuurnummer,bedrag,status\n0612345679,5,ok\n0612345670,6,ok",
     "id,teléfono de envío,importe\n1,⟦612345678⟧,5\n2,⟦698765432⟧,6",
     # Goods and their makers.
@@ -23,6 +23,12 @@ MARKED = [
     '{"address": {"street": "⟦Larch Close⟧", "house_number": ⟦14⟧}, "qty": 14}',
     "status,huisnummer,aantal\nopen,⟦123⟧,1\nopen,⟦7a⟧,2",
     '{"street": "", "house_number": null, "billing_street": "{{street}}"}',
+    # An address needs a house, which an order's number or an amount is not.
+    "colis 6A12345678901, facture 0123456789",
+    "número de seguimiento 0034 5678 9012, referencia 912 345 678",
+    "partita IVA 00743110157, fattura n. 0001234567",
+    "spedito via corriere 2 giorni fa",
+    "send the parcel to ⟦12 times square, new york⟧",
     # Code and logs.
     "@login_required\n@csrf_exempt\ndef pay(request):\n    pass",
     "⟦@zorvath77⟧\nclass starts at nine",

@@ -71,11 +71,16 @@ def is_amount(match: Match) -> bool:
     return _UNIT.match(match.string, match.end()) is not None
 
 
-def numbers_no_house(text: str, start: int, end: int) -> bool:
-    """Whether a number is too long for an address, or is an order's, or counts something."""
+def counts_something(text: str, end: int) -> bool:
+    """Whether the number that ends here has a unit as its next word."""
+    return text.startswith(" ", end) and _UNIT.match(text, end) is not None
+
+
+def numbers_a_parcel(text: str, start: int, end: int) -> bool:
+    """Whether a number is too long for an address, or is labelled as an order's or the like."""
     length = len(digits(text[start:end]))
-    ordered = length >= 5 and _BUSINESS.search(text[max(start - 48, 0) : start].lower())
-    return bool(length > _LONGEST_IN_AN_ADDRESS or ordered or _UNIT.match(text, end))
+    earlier = text[max(start - 48, 0) : start].lower()
+    return length > _LONGEST_IN_AN_ADDRESS or (length >= 5 and _is_business(earlier))
 
 
 def _is_business(words: str) -> bool:
