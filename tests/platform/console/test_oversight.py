@@ -158,6 +158,11 @@ def test_a_rollback_is_a_proposal_and_can_be_rejected(site, visitor):
     assert site.call(routes.RULES).version == 2
 
 
+def test_the_trail_does_not_call_a_write_that_keeps_values_clean(site, officer):
+    site.call(routes.WRITE, text="Call 415-555-0142.", kind="published")
+    assert "Verdict Kept in clear" in officer.open("/trail")
+
+
 def test_the_trail_names_a_language_that_the_guard_does_not_cover(site, officer):
     site.memory.remember("Zapomniałem hasła do konta i nie mogę się zalogować.", user_id="ola")
     assert "Language not covered pl" in officer.open("/trail")
