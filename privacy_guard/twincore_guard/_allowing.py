@@ -21,6 +21,9 @@ _HEAD = 2
 _WIDEST_GAP = 40
 # In these, punctuation is part of the value: j.smith@ and js.mith@ are two people.
 _EXACT = frozenset({"EMAIL_ADDRESS", "HANDLE", "IP_ADDRESS", "SECRET"})
+# A shorter name, spaced in another way, is often another name.
+_SHORTEST_RESPACED = 8
+_WRAPPED = re.compile(r"-\r?\n *(?=[a-z])")
 _PHONE = re.compile(r"\(?\+?(?:[ ()./-]*\d){7,17}")
 _CORE = regex.compile(r"[^\W_](?:.*[^\W_])?", regex.DOTALL)
 # What ends a clause or a cell. In "I'm Emma. Mattress is torn", Emma is a customer.
@@ -102,10 +105,22 @@ def _agrees(text: str, span: Span, match: _Match) -> bool:
     """The letters match. For some types, the punctuation has to agree too."""
     if span.type in _EXACT:
         return "".join(fold(text[span.start : span.end]).split()) in "".join(match.entry.split())
+    if span.type == "PERSON" and not _has_its_words(text, span, match):
+        return False
     if span.type != "PERSON" or re.search(_BREAK, match.entry):
         return True
     before, after = text[match.start : span.start], text[span.end : match.end]
     return not (_BREAK_BEFORE.match(before) or _BREAK_AFTER.match(after))
+
+
+def _has_its_words(text: str, span: Span, match: _Match) -> bool:
+    """Allowing Alexa must not shield "give Alex a call", nor Lina a customer called Li Na."""
+    said = fold(_WRAPPED.sub("", text[match.start : match.end]))
+    words = [word[0] for word in units(said)]
+    if words == [word[0] for word in units(match.entry)]:
+        return True
+    is_whole = span.start <= match.start and match.end <= span.end
+    return is_whole and sum(map(len, words)) >= _SHORTEST_RESPACED
 
 
 def _country(number: str) -> int | None:
