@@ -34,7 +34,8 @@ THRESHOLDS = {
     "foreign": (0.3, 0.5, 0.4, 0.7),
     "place": (0.3, 0.3, 0.3, 0.5),
 }
-LEAST = min(map(min, THRESHOLDS.values()))
+# For a capital after a title, and for a hashtag made of a name.
+LEAST = 0.005
 # For a Chinese character: a surname, one of an everyday word, and any other.
 SURNAME = 0.15
 ORDINARY_CHINESE = 0.7
@@ -45,6 +46,16 @@ TECHNICAL = 0.7
 
 CHINESE_GRAMMAR = frozenset("的了是在和与跟也都就还又说给把被我你他她们吗呢吧啊这那不没很要会去到")
 _AFTER_A_CAPITAL = re.compile(r"[A-Z][^A-Z.!?\n]*+\Z")
+_AFTER_A_TITLE = re.compile(
+    r"\b(?:(?:Mr|Mrs|Mx|Mme|Mlle|Sra|Dott|[Dd]hr|[Mm]evr)(?: ?\.)?|Herrn?|[Ss]eñora?|[Ss]ignor[ae]?"
+    r"|[Mm]onsieur|[Mm]adame|[Mm]eneer|[Mm]evrouw|(?<!ie |er |ne )Frau) \Z"
+)
+_AFTER_A_CODES_LABEL = re.compile(
+    r"(?:reference|code|PNR|(?:reservation|booking|order|confirmation)[ _]?(?:id|number))"
+    r"(?: is |\W{1,6})\Z",
+    re.IGNORECASE,
+)
+_IN_A_HASHTAG = re.compile(r"(?<=#)[A-Z][a-z]{2,12}(?=[A-Z][a-z])")
 _ENDS_A_LABEL = re.compile(r'":|-ID\b')
 _FLAG = re.compile(r" --?[a-z]")
 _ARTICLE = re.compile(r"\b[Aa]n? \Z")
@@ -97,6 +108,10 @@ def threshold(text: str, guess: Guess) -> float:
     known = flags(word)
     if is_plain_value(text, guess.start, guess.end) or is_keyword(text, guess.start, guess.end):
         return 2.0
+    if word[0].isupper() and _is_announced(text, guess):
+        return LEAST
+    if word.isupper() and not known & FREQUENT and _is_labelled_a_code(text, guess):
+        return 2.0
     if known & PLACE and _is_used_as_place(text, guess):
         return 2.0
     if word.islower() and not known & FREQUENT and _is_a_thing_here(text, guess, known):
@@ -111,6 +126,21 @@ def threshold(text: str, guess: Guess) -> float:
     if not known & FREQUENT and _is_technical(text, guess, known):
         return TECHNICAL
     return THRESHOLDS[_kind(known)][_case(text, guess.start, word)]
+
+
+def _is_labelled_a_code(text: str, guess: Guess) -> bool:
+    label = _AFTER_A_CODES_LABEL.search(text, max(guess.start - 30, 0), guess.start)
+    return label is not None and not label[0].isupper() and not _NAME_GOES_ON.match(text, guess.end)
+
+
+def _is_announced(text: str, guess: Guess) -> bool:
+    if _AFTER_A_TITLE.search(text, max(guess.start - 12, 0), guess.start):
+        return True
+    given = _IN_A_HASHTAG.match(text, guess.start)
+    return (
+        given is not None
+        and flags(given[0]) & (GIVEN | FREQUENT | COMMON | PLACE) == GIVEN | FREQUENT
+    )
 
 
 def _is_a_thing_here(text: str, guess: Guess, known: int) -> bool:
@@ -132,8 +162,12 @@ def _is_abbreviation(text: str, guess: Guess, known: int) -> bool:
     if len(word) > 3:
         return False
     if word.isupper():
-        return not text[max(guess.start - 8, 0) : guess.end + 8].isupper()
+        return not _is_shouted(text, guess)
     return bool(known & COMMON and _CITED.match(text, guess.end))
+
+
+def _is_shouted(text: str, guess: Guess) -> bool:
+    return text[max(guess.start - 8, 0) : guess.end + 8].isupper()
 
 
 def _is_technical(text: str, guess: Guess, known: int) -> bool:
@@ -144,7 +178,8 @@ def _is_technical(text: str, guess: Guess, known: int) -> bool:
     if word in _KEYWORDS:
         return True
     if word.isupper():
-        return len(word) <= 4
+        # In a text that has small letters too, a longer one is a code unless it is listed.
+        return len(word) <= 4 or not (known or _is_shouted(text, guess))
     if known & GIVEN and len(word) > 3:
         return False
     return word.islower() and (word == text or not _VOWEL.search(word))
