@@ -25,9 +25,12 @@ class Content:
     source: str | None = None
     metadata: dict[str, Any] = default(default_factory=dict)
 
+    def parts(self) -> list["Leaf"]:
+        return leaves(self)
+
     def unread(self) -> list["Leaf"]:
         """What a scan has to read."""
-        return leaves(self)
+        return self.parts()
 
 
 class Leaf(NamedTuple):
@@ -40,6 +43,8 @@ class Leaf(NamedTuple):
     label: str = ""
     # For a key: its object, as rewritten so far.
     siblings: dict[str, Any] | None = None
+    # For an answer in a conversation: the labels of what the question asked for.
+    asked: tuple[str, ...] = ()
 
 
 def step(key: str) -> str:

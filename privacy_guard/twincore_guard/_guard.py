@@ -14,9 +14,10 @@ from cachetools import LRUCache
 from twincore_encoders import Encoder, pause
 from twincore_guard import _partial
 from twincore_guard._allowing import AllowList
+from twincore_guard._answers import answered
 from twincore_guard._book import TokenBook
 from twincore_guard._categories import CATEGORIES, categories
-from twincore_guard._content import Content, Leaf, leaves, rewrite
+from twincore_guard._content import Content, Leaf, rewrite
 from twincore_guard._errors import GuardError
 from twincore_guard._finder import Finder
 from twincore_guard._history import History, Noted
@@ -29,7 +30,7 @@ from twincore_guard._pacing import paced
 from twincore_guard._policy import MAX_TEXT_BYTES, Policy, actions_of, rules_of
 from twincore_guard._reading import Reading
 from twincore_guard._rules import BUILT_IN, RuleSet
-from twincore_guard._spans import Found
+from twincore_guard._spans import Found, carve, cover, join
 from twincore_guard._structure import values
 from twincore_guard._view import normalise
 from twincore_guard.tokens import spell
@@ -91,7 +92,7 @@ class Guard:
     def scan(self, contents: Sequence[Content]) -> list[Scan]:
         """The costly step, which needs no user's book. Raises GuardError if any part fails."""
         with _failing_closed():
-            parts = [leaves(content) for content in contents]
+            parts = [content.parts() for content in contents]
             for leaf in paced(leaf for part in parts for leaf in part):
                 _check(leaf)
             return [self._scan(*pair) for pair in zip(contents, parts, strict=True)]
@@ -169,6 +170,11 @@ class Guard:
             )
             with self._recent_lock:
                 self._recent[key] = found
+        if leaf.asked:
+            more = answered(view.text, leaf.asked, found.spans, self._finder.patterns)
+            taken = cover(len(view.text), found.tokens)
+            spans = carve(view.text, join([*found.spans, *more]), self._finder.rank, taken)
+            found = found._replace(spans=tuple(spans))
         return Reading(source, view, found, self._allowed)
 
 

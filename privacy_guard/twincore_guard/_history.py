@@ -5,19 +5,23 @@ import secrets
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cachetools import LRUCache
 
 from twincore_guard._allowing import AllowList
+from twincore_guard._answers import asked_for
 from twincore_guard._content import Content, Leaf, leaves
 from twincore_guard._known import Known
+from twincore_guard._pacing import paced
 from twincore_guard._reading import Reading
 from twincore_guard._spans import Found, Span
 from twincore_guard._view import normalise
 
 # In ranges and strings. It is more than a text of the largest size usually needs.
 _MOST_NOTED = 100_000
+_MOST_EXCHANGES = 2000
 
 
 @dataclass(slots=True)
@@ -42,18 +46,30 @@ class Notes:
 
     def __init__(self) -> None:
         self._notes = LRUCache[bytes, Note](_MOST_NOTED, lambda note: note.size)
+        self._asked = LRUCache[bytes, tuple[str, ...]](_MOST_EXCHANGES)
         self._key = secrets.token_bytes(32)
         self._lock = threading.Lock()
 
     @property
     def size(self) -> int:
-        return int(self._notes.currsize)
+        return int(self._notes.currsize + self._asked.currsize)
 
     def _name(self, leaf: Leaf) -> bytes:
         # A text is read as a string with no label is, so the two share a note.
-        place = (leaf.path == ("speaker",), leaf.label, leaf.siblings is None)
+        place = (leaf.path == ("speaker",), leaf.label, leaf.siblings is None, leaf.asked)
         named = f"{place!r}{leaf.value}".encode(errors="surrogatepass")
         return hashlib.blake2b(named, key=self._key, digest_size=32).digest()
+
+    def _asked_for(self, question: str, answer: str) -> tuple[str, ...]:
+        both = f"{len(question)} {question}{answer}".encode(errors="surrogatepass")
+        name = hashlib.blake2b(both, key=self._key, digest_size=32).digest()
+        with self._lock:
+            labels = self._asked.get(name)
+        if labels is None:
+            labels = asked_for(question, answer)
+            with self._lock:
+                self._asked[name] = labels
+        return labels
 
     def _get(self, leaf: Leaf) -> Note | None:
         name = self._name(leaf)
@@ -73,12 +89,32 @@ class Notes:
 
 @dataclass(frozen=True, repr=False)
 class History(Content):
-    """It is masked just as a `Content` is, but a string that has a note is not scanned again."""
+    """It is masked as a `Content` is, but a string that has a note is not scanned again.
+
+    `exchanges` are pairs of a message and the string that replies to it. What the message asks for
+    labels that string, wherever it stands.
+    """
 
     notes: Notes = field(kw_only=True)
+    exchanges: Sequence[tuple[str, str]] = field(default=(), kw_only=True)
+
+    @cached_property
+    def _asked(self) -> dict[object, tuple[str, ...]]:
+        asked: dict[object, tuple[str, ...]] = {}
+        for question, answer in paced(self.exchanges):
+            if labels := self.notes._asked_for(question, answer):
+                asked[answer] = tuple(sorted({*asked.get(answer, ()), *labels}))
+        return asked
+
+    def parts(self) -> list[Leaf]:
+        asked = self._asked
+        return [
+            leaf._replace(asked=asked[leaf.value]) if leaf.value in asked else leaf
+            for leaf in leaves(self)
+        ]
 
     def unread(self) -> list[Leaf]:
-        return [leaf for leaf in leaves(self) if self.notes._get(leaf) is None]
+        return [leaf for leaf in self.parts() if self.notes._get(leaf) is None]
 
 
 class Noted:

@@ -13,16 +13,32 @@ ABOUT_TOKENS = (
     "Personal details here are replaced by placeholders: a type and a number in angle brackets. "
     "Each stands for one real value, which is put back before anyone reads your reply or a tool "
     "runs. Write a placeholder exactly as given, brackets included, wherever you would write the "
-    "value, in tool arguments too. Do not invent placeholders or remark on them."
+    "value, in tool arguments too. Do not invent placeholders or remark on them. "
+    "In prose, put a space after a URL."
 )
 _LONGEST_TURN = 20
 
 
 def text_of(item: dict[str, Any]) -> str:
+    return "\n".join(_texts(item))
+
+
+def _texts(item: dict[str, Any]) -> list[str]:
     content = item.get("content") or ""
     if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
+        return [content]
+    return [part["text"] for part in content if isinstance(part.get("text"), str)]
+
+
+def exchanges(items: Items) -> list[tuple[str, str]]:
+    """Each text of the user's, after the reply that came last before it."""
+    pairs, reply = [], ""
+    for item in items:
+        if item.get("role") == "assistant":
+            reply = text_of(item) or reply
+        elif role_of(item) == "user" and reply:
+            pairs += [(reply, text) for text in _texts(item)]
+    return pairs
 
 
 def latest_turn(items: Items) -> range:

@@ -39,7 +39,8 @@ def clear(service: Service, caller: Caller, request: Sending) -> Cleared:
     wording = Wording(body, field)
     pieces = wording.pieces
     trusted = {number for number, piece in enumerate(pieces) if piece.is_trusted}
-    done = masking.mask_all(service, caller, request, [p.item for p in pieces], trusted=trusted)
+    items, exchanges = [piece.item for piece in pieces], conversation.exchanges(said)
+    done = masking.mask_all(service, caller, request, items, trusted=trusted, exchanges=exchanges)
     known = service.vaults.values(done.owner).values()
     labels.require_impersonal(wording.names, service.rules.guard, known)
     wording.replace(done.items, lambda value: done.owner.hash("upstream", value)[:32])

@@ -6,6 +6,7 @@ values in the vault, entitles the caller to them, and is exported, erased and re
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from twincore.engine import filling
@@ -38,10 +39,18 @@ def mask(service: Service, caller: Caller, request: Mask) -> MaskResult:
 
     Raises what `pipeline.store` does.
     """
-    done = mask_all(service, caller, request, [getattr(request, request.field)])
+    given = getattr(request, request.field)
+    done = mask_all(service, caller, request, [given], exchanges=_exchanges(given))
     found = pipeline.findings_of(done.masked)
     findings = [Finding(**vars(one) | {"field": request.field}) for one in found]
     return MaskResult(**{request.field: done.items[0]}, findings=findings)
+
+
+def _exchanges(value: object) -> list[tuple[str, str]]:
+    """A history is a list of strings, or of messages that have a `content`."""
+    items = value if isinstance(value, list) else []
+    said = (one.get("content") if isinstance(one, dict) else one for one in items)
+    return list(pairwise(text for text in said if isinstance(text, str)))
 
 
 def mask_all(
@@ -51,16 +60,19 @@ def mask_all(
     items: Sequence[Any],
     *,
     trusted: Container[int] = (),
+    exchanges: Sequence[tuple[str, str]] = (),
 ) -> MaskedItems:
     """Mask strings and JSON together, so that what is found in one is masked in all.
 
     A token that was typed into an item is defused, unless the item's position is `trusted`.
+    `exchanges` pairs a message with a string that answers it.
     """
     scope.require_user(caller, request.user_id)
     owner = scope.writer(service, caller, request.user_id)
     # A vault can still hold a type that the table has dropped.
     types = service.rules.guard.types | {one.type for one in service.vaults.values(owner).values()}
     safe = [item if n in trusted else filling.defused(item, types) for n, item in enumerate(items)]
+    answers = [(asked, filling.defused(answer, types)) for asked, answer in exchanges]
     whole: list[Masked] = []
 
     def finish(masked: Masked) -> Masked:
@@ -71,7 +83,7 @@ def mask_all(
         draft = pipeline.Draft(
             request,
             owner,
-            History("", metadata={_ITEMS: safe}, notes=notes),
+            History("", metadata={_ITEMS: safe}, notes=notes, exchanges=answers),
             MaskingBody(purpose=request.purpose, slot=backing.slot_of(owner, caller)),
             ttl_seconds=DAY,
             finish=finish,
