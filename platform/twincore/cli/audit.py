@@ -58,10 +58,20 @@ def search(
             for entry in found:
                 output.json_line(entry)
         else:
-            rows = (
-                (e.index, e.time, e.log, e.action, e.actor_name or e.actor, e.rule) for e in found
-            )
-            output.table(("entry", "time", "log", "action", "actor", "rule"), rows)
+            columns = ("entry", "time", "log", "action", "actor", "rule", "purpose", "shown")
+            output.table(columns, map(_row, found))
+
+
+def _row(entry: Entry) -> tuple[object, ...]:
+    body = entry.body or {}
+    shown = ", ".join(body.get("types") or ())
+    if upstream := body.get("upstream"):
+        kept = body.get("kept_types") or ()
+        masked = ", ".join(kind for kind in body["types"] if kind not in kept)
+        parts = {"masked": masked, "in clear": ", ".join(kept)}
+        shown = "; ".join([f"to {upstream}", *(f"{k}: {v}" for k, v in parts.items() if v)])
+    done = (entry.index, entry.time, entry.log, entry.action, entry.actor_name or entry.actor)
+    return (*done, entry.rule, body.get("purpose"), shown)
 
 
 def _notes(paths: list[Path] | None) -> list[str]:

@@ -107,6 +107,9 @@ class Report(Answer):
     special_categories: dict[str, int]
     legal_bases: dict[str, int]
     retention_days: dict[str, int]
+    # An older server gives neither of these.
+    upstreams: dict[str, int] = Field(default_factory=dict)
+    revealed: dict[str, int] = Field(default_factory=dict)
     erased_entries: int
     requests: dict[str, dict[str, int]]
 

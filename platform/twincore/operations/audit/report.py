@@ -20,6 +20,8 @@ _TALLIES = (
     "special_categories",
     "legal_bases",
     "retention_days",
+    "upstreams",
+    "revealed",
 )
 
 
@@ -40,8 +42,7 @@ def report(service: Service, caller: Caller, period: Period) -> Report:
             if header.core:
                 tallies["cores"][header.core] += 1
             if entry.sealed and (key := key_for(header)):
-                if purpose := Operation.load(entry.body(key)).purpose:
-                    tallies["purposes"][purpose] += 1
+                _count_operation(tallies, Operation.load(entry.body(key)))
             elif header.commitment:
                 erased += 1
         # A derived fact is part of a message that has been counted, and a move adds nothing.
@@ -53,6 +54,16 @@ def report(service: Service, caller: Caller, period: Period) -> Report:
         asked = _requests(connection, caller, period, service.clock().timestamp())
     counts = {"agents": agents, "erased_entries": erased, "requests": asked, **tallies}
     return Report.model_validate({"since": period.since, "until": period.until, **counts})
+
+
+def _count_operation(tallies: dict[str, Counter[str]], body: Operation) -> None:
+    if body.purpose:
+        tallies["purposes"][body.purpose] += 1
+    # A sending's types left as tokens, so they were not revealed.
+    if body.upstream:
+        tallies["upstreams"][body.upstream] += 1
+    else:
+        tallies["revealed"].update(body.types)
 
 
 def _count_compliance(tallies: dict[str, Counter[str]], body: Compliance) -> None:
