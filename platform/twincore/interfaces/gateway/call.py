@@ -17,6 +17,10 @@ from twincore.storage.caller import Caller
 _log = logging.getLogger(__name__)
 # Each lookup reads the store, and a model can be made to count through tokens.
 _LOOKUPS = 500
+_NOT_FOR_A_TOOL = (
+    "A tool was given a token. A value from memory needs the key's reveal grant, and a rule whose "
+    "`fill_tools` lists the tool and the field."
+)
 
 
 class Call:
@@ -29,6 +33,7 @@ class Call:
         self._caller = replace(caller, subject=self.cleared.subject)
         self._looked_up: dict[TokenPlace, str | None] = {}
         self._may_look_up = caller.reveal
+        self._has_warned = False
 
     def value_at(
         self, tool: str | None, path: tuple[str, ...], token: str, url: str | None
@@ -45,7 +50,11 @@ class Call:
             except TwincoreError as error:
                 _log.warning("A reply was not filled from memory: %s", error.code)
                 self._may_look_up = False
-        return self._looked_up.get(place)
+        value = self._looked_up.get(place)
+        if value is None and tool is not None and not self._has_warned:
+            self._has_warned = True
+            _log.warning(_NOT_FOR_A_TOOL)
+        return value
 
     def remember(self, reply: str) -> bool:
         """Whether it is stored. The reply has been paid for, so a failure does not withhold it."""

@@ -12,6 +12,7 @@ from twincore.clock import system_clock
 from twincore.engine.index import open_embedder
 from twincore.engine.indexer import EMBEDDER
 from twincore.engine.server_indexer import behind_property, open_core
+from twincore.engine.upstream import Upstream
 from twincore.errors import SetupError, TwincoreError
 from twincore.operations.admin import freshness
 from twincore.operations.jobs import clock_watch, publishing, queue
@@ -60,6 +61,8 @@ def _checks(store: Store) -> dict[str, Callable[..., str]]:
         "checkpoints": _checkpoints,
         "requests": _requests,
     }
+    if store.settings.upstream_url:
+        checks["gateway"] = _gateway
     if not isinstance(store, ServerStore):
         return {**checks, "disk": _disk}
     cores = {f"{name} core": partial(_core, name) for name in CORES}
@@ -110,6 +113,15 @@ def _embedder(store: Store) -> str:
         embedder.embed(["Does it answer?"])
     advice = "" if embedder.identity.structured else "; `twincore reindex` would upgrade the cores"
     return embedder.identity.model + advice
+
+
+def _gateway(store: Store) -> str:
+    settings = store.settings
+    url, key = settings.upstream_url or "", settings.upstream_key
+    upstream = Upstream("TWINCORE_UPSTREAM_URL", url, key, settings.upstream_timeout_seconds)
+    return (
+        f"it sends to {upstream.name}, {'with a' if key else 'with no'} key; nothing was sent now"
+    )
 
 
 def _checkpoints(store: Store) -> str:

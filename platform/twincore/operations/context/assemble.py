@@ -105,6 +105,9 @@ class _Gathering:
         anchors = [(info, anchor) for info, anchor in anchors if info.id not in faded]
         turns = [info.id for info in reversed(latest) if info.id not in faded]
         opener.expect(turns)
+        # In a tool loop, the turn that is being answered has been stored already.
+        while turns and self.prompt.texts and opener.shown(turns[0]).text in self.prompt.texts:
+            del turns[0]
         opener.expect([info.id for info, _ in sorted(anchors, key=lambda one: one[1].size)])
         lines["anchors"] = [self._anchor(opener, info, anchor) for info, anchor in anchors]
         lines["turns"] = [Deferred("message", [m], partial(_turn, opener, m)) for m in turns]
