@@ -7,7 +7,7 @@ from io import StringIO
 
 from twincore_guard._features import in_code
 from twincore_guard._identity import identity, name_parts, squeeze, with_initial
-from twincore_guard._lexicon import COMMON, GIVEN, PLACE, THING, flags, fold, units
+from twincore_guard._lexicon import COMMON, FOREIGN, GIVEN, PLACE, THING, flags, fold, units
 from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
 
@@ -140,6 +140,9 @@ class Known:
         if is_code or all(word & _NOT_ONLY_A_NAME for word in known):
             hinted = any(at in hints for at in range(start, end))
             return hinted and not (name.islower() and in_code(text, start, end))
+        # It may have taken "sono" along with "sono giuseppe", as if it were a given name.
+        if known == [FOREIGN] and name.islower() and not in_code(text, start, end):
+            return start in hints
         # The name finder cannot read a path, and seldom makes up a whole name.
         if key in self._in_full_names or known[0] & GIVEN or in_code(text, start, end):
             return True

@@ -10,6 +10,9 @@ from twincore_guard._pacing import paced
 from twincore_guard._spans import Found, Span, carve, cover, join
 from twincore_guard._view import View
 
+# A plain "de" or "van" also stands between two people.
+_PARTICLES = (" d'", " o'", " van der ", " van den ")
+
 
 class Reading:
     def __init__(self, source: str, view: View, found: Found, allowed: AllowList) -> None:
@@ -47,13 +50,16 @@ class Reading:
         return placed
 
     def _whole_names(self, spans: list[Span]) -> list[Span]:
-        """Unite a first name that was known with a surname that was found."""
         whole: list[Span] = []
         for span in paced(spans):
             last = whole[-1] if whole else None
-            both = last and last.type == span.type == "PERSON" and last.score != span.score
-            if last and both and self.text[last.end : span.start] in (" ", "-"):
+            if last and last.type == span.type == "PERSON" and self._is_one_name(last, span):
                 whole[-1] = last._replace(end=span.end)
             else:
                 whole.append(span)
         return whole
+
+    def _is_one_name(self, first: Span, second: Span) -> bool:
+        """A first name that was known and a surname that was found, or two around a particle."""
+        gap = self.text[first.end : second.start]
+        return gap in _PARTICLES or (gap in (" ", "-") and first.score != second.score)

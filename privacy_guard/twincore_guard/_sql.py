@@ -12,7 +12,9 @@ _TABLE = r"""(?P<table>[\w."`\[\]]{1,100}+)"""
 _STATEMENT = re.compile(
     rf"\b(?:into\s++{_TABLE}\s*+(?:\((?P<columns>[^();']{{1,4000}}+)\)\s*+)?values\s*+(?=\()"
     rf"|update\s++{_TABLE.replace('table', 'updated')}(?:\s++(?:as\s++)?\w++)??\s++set\s"
-    r"|from\s++[\w.]{1,100}+\s++where\s)",
+    # With an alias, or after a join's condition.
+    r"|(?:from\s++[\w.\"`\[\]]{1,100}+(?:\s++(?:as\s++)?\w{1,40}+)??"
+    r"|on\s++[\w.]{1,100}+ ?= ?[\w.]{1,100}+)\s++where\s)",
     re.IGNORECASE,
 )
 # A backslash is an escape only in some dialects, so the standard's reading is tried first.

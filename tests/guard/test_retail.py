@@ -29,6 +29,9 @@ MARKED = [
     "partita IVA 00743110157, fattura n. 0001234567",
     "spedito via corriere 2 giorni fa",
     "send the parcel to ⟦12 times square, new york⟧",
+    # A statement's columns label its values, however it names its tables.
+    "SELECT * FROM customers c WHERE c.last_name IN ('⟦Baker⟧', '⟦King⟧') AND c.ssn = ⟦536904417⟧",
+    "SELECT 1 FROM a JOIN b ON a.id = b.a_id WHERE b.last_name IN ('⟦Baker⟧', '⟦Cook⟧')",
     # Code and logs.
     "@login_required\n@csrf_exempt\ndef pay(request):\n    pass",
     "⟦@zorvath77⟧\nclass starts at nine",
@@ -118,3 +121,15 @@ def test_a_country_number_keeps_its_token_in_any_layout(make_guard, write):
     guard = make_guard(countries=["UK_NHS"])
     for number in ("943 476 5919", "9434765919", "943-476-5919"):
         assert write(f"NHS number {number}", guard=guard).text == "NHS number <UK_NHS_1>"
+
+
+def test_a_particle_does_not_split_a_name(write):
+    masked = write("ciao sono giuseppe d'angelo, ordine 3471234567 non arrivato")
+    assert masked.text.count("<PERSON") == 1
+    assert masked.text.endswith("<PERSON_1>, ordine 3471234567 non arrivato")
+
+
+def test_a_word_that_was_taken_along_with_a_name_is_not_masked_for_ever(write):
+    book = TokenBook([VaultValue(1, "PERSON", 1, "sono giuseppe")])
+    text = "la moka e la macchina sono rotte"
+    assert write(text, book=book).text == text
