@@ -91,8 +91,8 @@ def recall(
 ) -> None:
     """Find the memories that best answer a query."""
     asked = {"query": query, "user_id": user, "intent": intent, "limit": limit, "purpose": purpose}
-    asked |= {"reveal": reveal, "explain": explain, "min_score": min_score}
-    narrowed = asked | _narrowing(session_id, since, until, filters)
+    asked |= {"reveal": reveal, "explain": explain}
+    narrowed = {**asked, "min_score": min_score, **_narrowing(session_id, since, until, filters)}
     found = session.call(routes.RECALL, narrowed, models=True)
     rows = []
     for hit in found:

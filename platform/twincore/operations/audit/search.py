@@ -64,8 +64,9 @@ def _find(
     subject, found = filters["subject"], []
     merged = statuses.merged_into(connection, subject) if subject and subject.isalnum() else []
     for one in (subject, *merged):
+        theirs: dict[str, Any] = {**filters, "subject": one}
         found += service.store.chain.search(
-            connection, **filters | {"subject": one}, limit=limit, newest_first=newest_first
+            connection, **theirs, limit=limit, newest_first=newest_first
         )
         found.sort(key=lambda entry: entry.header.index, reverse=newest_first)
         del found[limit:]

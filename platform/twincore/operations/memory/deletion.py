@@ -37,7 +37,8 @@ def delete_many(service: Service, caller: Caller, asked: Deletion) -> Deleted:
     if status.frozen:
         raise forbid("This user's data is restricted.", "restricted", owner)
 
-    tests = [*_compiled(service, owner, asked), *sessions.within(service, owner, asked)]
+    tests: list[filters.Test | filters.Within] = [*_compiled(service, owner, asked)]
+    tests += sessions.within(service, owner, asked)
     visibility = Visibility(caller, owner, status, service.clock().timestamp(), tests)
     with service.views.current(owner) as view:
         ids = [info.id for info in view.ordered() if visibility.shows(info)]

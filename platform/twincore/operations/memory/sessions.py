@@ -48,7 +48,9 @@ def named(
     lacking = {r.body.session: r for r, m in zip(found, shown, strict=True) if not m.session_id}
     ids = {session: id_of(record) for session, record in lacking.items() if session}
     return [
-        memory.model_copy(update={"session_id": id}) if (id := ids.get(r.body.session)) else memory
+        memory.model_copy(update={"session_id": id})
+        if (id := ids.get(r.body.session or ""))
+        else memory
         for r, memory in zip(found, shown, strict=True)
     ]
 
