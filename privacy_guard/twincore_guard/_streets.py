@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from twincore_guard._names import Guess
 from twincore_guard._pacing import paced
 from twincore_guard._rules.context import counts_something, numbers_a_parcel
+from twincore_guard._rules.vocabulary import NOT_IN_A_STREET
+from twincore_guard._rules.words import is_any
 from twincore_guard._spans import Span
 from twincore_guard._view import HIDDEN
 
@@ -37,7 +39,7 @@ def addresses(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
                 runs[-1].append(guess)
             else:
                 runs.append([guess])
-    for run in paced(runs):
+    for run in paced(_without_what_follows(text, run) for run in runs):
         found = text[run[0].start : run[-1].end]
         sure = max(guess.address for guess in run) >= max(ADDRESS, 1.8 * floor)
         # A city or a street alone leads to nobody's door.
@@ -57,3 +59,18 @@ def _has_a_house(text: str, start: int, end: int) -> bool:
         ):
             return True
     return False
+
+
+def _without_what_follows(text: str, run: list[Guess]) -> list[Guess]:
+    """Cut at a last "and" or the like, also where a masked number comes after it.
+
+    In capitals or as one letter, such a word may be a state or a flat.
+    """
+    end = len(run)
+    for at in reversed(range(1, len(run))):
+        word = text[run[at].start : run[at].end]
+        if len(word) > 1 and word.islower() and is_any(NOT_IN_A_STREET, word):
+            end = at
+        elif word != NUMBER:
+            break
+    return run[:end]
