@@ -261,7 +261,7 @@ def test_an_edit_of_a_record_keeps_its_values(shop, user):
 @pytest.mark.both_modes
 def test_a_value_that_only_mask_saw_lasts_a_day(site):
     memory, user = site.memory, {"user_id": "u"}
-    memory.mask(f"Quokka, {EMAIL}, {PHONE}, third@example.com", **user)
+    memory.mask(f"For the invoice, use {EMAIL}, {PHONE}, third@example.com", **user)
     memory.remember(f"Call {CALL}", bind_tokens=True, **user)
     (record,) = memory.export("u")["records"]
     assert record["text"] == f"{EMAIL}\n{PHONE}\nthird@example.com"
