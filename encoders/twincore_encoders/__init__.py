@@ -3,6 +3,7 @@
 from twincore_encoders._encoder import Encoder, load, open_graph
 from twincore_encoders._errors import EncoderError
 from twincore_encoders._pausing import pause, pausing
+from twincore_encoders._sharing import sharing
 from twincore_encoders._source import DEFAULT_MODEL, GUARD_MODEL
 from twincore_encoders._tokenizer import Pieces
 
@@ -16,4 +17,5 @@ __all__ = [
     "open_graph",
     "pause",
     "pausing",
+    "sharing",
 ]

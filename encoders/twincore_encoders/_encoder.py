@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from array import array
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from twincore_encoders._errors import EncoderError
 from twincore_encoders._passages import cut
 from twincore_encoders._pausing import pause
+from twincore_encoders._sharing import shared
 from twincore_encoders._source import DEFAULT_MODEL, converted, graphs
 from twincore_encoders._tokenizer import Pieces, in_parts, open_tokenizer
 
@@ -68,9 +70,10 @@ class Encoder:
         vectors = np.empty((len(texts), self.dimension), np.float32)
         for row, text in enumerate(texts):
             ids = self.pieces(text).ids[: self._room]
-            states = self._run(ids, [self._top])[0][0]
-            vector = states.mean(axis=0) if self._mean_pooling else states[0]
-            vectors[row] = vector / np.linalg.norm(vector)
+            known = shared().get(self._key(ids))
+            vectors[row] = (
+                self._pooled(ids, *self._run(ids, [self._top])) if known is None else known
+            )
         return vectors
 
     def passages(self, text: str) -> list[tuple[int, int]]:
@@ -93,9 +96,22 @@ class Encoder:
         """Each piece's hidden states after `layers`, side by side. Runs no further."""
         if len(ids) > self._room:
             raise EncoderError(f"The model reads at most {self._room} pieces at once.")
-        outputs = self._run(ids, [f"h{layer}" for layer in layers])
+        wanted = [f"h{layer}" for layer in layers]
+        outputs = self._run(ids, wanted)
+        if self._top in wanted:
+            self._pooled(ids, outputs[wanted.index(self._top)])
         states: NDArray[np.float32] = np.concatenate(outputs, axis=2)[0, 1:-1]
         return states
+
+    def _pooled(self, ids: Sequence[int], top: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The vector of these pieces, which an enclosing `sharing` keeps."""
+        pooled = top[0].mean(axis=0) if self._mean_pooling else top[0, 0]
+        vector: NDArray[np.float32] = pooled / np.linalg.norm(pooled)
+        shared().put(self._key(ids), vector)
+        return vector
+
+    def _key(self, ids: Sequence[int]) -> tuple["Encoder", bytes]:
+        return self, array("I", ids).tobytes()
 
     def _run(self, ids: Sequence[int], wanted: Sequence[str]) -> list[Any]:
         framed = np.array([self._first_id, *ids, self._last_id])

@@ -27,6 +27,7 @@ from twincore.storage.cores.contract import CoreError
 from twincore.storage.owner import Owner
 from twincore.storage.records import Stale
 from twincore_audit import AuditError, Tampered
+from twincore_encoders import sharing
 from twincore_guard import GuardError
 
 _ATTEMPTS = 20
@@ -137,9 +138,10 @@ def _carry_out(
                 ticket.client.arrived.set()
             if route.rights:
                 stack.enter_context(service.admission.erasing())
-            # 5. Wait for a turn, and run the handler.
+            # 5. Wait for a turn, and run the handler. The embedder may reuse the guard's passes.
             ticket.wait_to_run()
-            return _attempt(service, caller, route, request, arrival)
+            with sharing():
+                return _attempt(service, caller, route, request, arrival)
     except Refusal as refusal:
         error = refusal.error
         _log_refusal(service, caller, route, refusal, getattr(request, "user_id", None))
