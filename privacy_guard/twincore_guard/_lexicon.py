@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from zlib import crc32
 
+import numpy as np
 import regex
 
 MODEL_FOLDER = Path(__file__).parent / "model"
@@ -112,7 +113,7 @@ def rare_entries() -> list[tuple[int, "array[int]"]]:
     """As checksums, which take a twentieth of the memory. One word in 20,000 matches by chance."""
     lines = gzip.decompress((MODEL_FOLDER / "rare.gz").read_bytes()).splitlines()
     return [
-        (int(flag), array("I", sorted(map(crc32, words))))
+        (int(flag), array("I", np.sort(np.fromiter(map(crc32, words), np.uintc)).tobytes()))
         for flag, *words in map(bytes.split, lines)
     ]
 

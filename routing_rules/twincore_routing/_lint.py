@@ -1,6 +1,7 @@
 """From text to a Table, through every check."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 
 from twincore_routing import _policy, _shape, _workflow_lint, _yaml
@@ -28,6 +29,7 @@ def lint(text: str) -> list[Problem]:
     return _examine(text)[1]
 
 
+@lru_cache(4)
 def parse(text: str) -> Table:
     """The table, ready to decide. Raises TableError unless lint finds no error."""
     table, problems = _examine(text)

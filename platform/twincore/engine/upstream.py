@@ -6,11 +6,15 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import anyio
-import httpx
 
 from twincore.errors import SetupError, Unavailable
+
+# Every start imports this module, and few call an endpoint. httpx takes a tenth of a second.
+if TYPE_CHECKING:
+    import httpx
 
 CHAT, RESPONSES = "/chat/completions", "/responses"
 _CONNECT_SECONDS = 10
@@ -36,7 +40,7 @@ class AnswerTooLong(UpstreamFailed):
 class Answer:
     """A status and headers. The body is still to be read."""
 
-    def __init__(self, response: httpx.Response) -> None:
+    def __init__(self, response: "httpx.Response") -> None:
         self._response = response
         self.status = response.status_code
         self.headers = response.headers
@@ -71,6 +75,8 @@ class Upstream:
     """
 
     def __init__(self, setting: str, url: str, key: str | None, seconds: float) -> None:
+        import httpx
+
         try:
             self._base = httpx.URL(url)
         except httpx.InvalidURL:
@@ -88,7 +94,9 @@ class Upstream:
         return self._base.netloc.decode()
 
     @cached_property
-    def _http(self) -> httpx.AsyncClient:
+    def _http(self) -> "httpx.AsyncClient":
+        import httpx
+
         try:
             # The transport reads SSL_CERT_FILE, and a client that is given one reads no proxy.
             # With a bound on connections, slow answers would keep other requests waiting.
@@ -101,6 +109,8 @@ class Upstream:
     @asynccontextmanager
     async def send(self, path: str, body: object = None) -> AsyncIterator[Answer]:
         """POST `body` as JSON, or GET with none. Leaving the block hangs up."""
+        import httpx
+
         base = self._base.raw_path.decode().partition("?")[0].rstrip("/").removesuffix(CHAT)
         url = self._base.copy_with(path=base + path)
         # Not built by the client, which would add the cookies that another user's call was given.
@@ -121,6 +131,8 @@ class Upstream:
 
 @contextmanager
 def _failures() -> Iterator[None]:
+    import httpx
+
     try:
         yield
     except httpx.ReadTimeout:

@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import regex
 
@@ -59,7 +59,6 @@ class Rule:
 class RuleSet:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._rules = tuple(rules)
-        self._needs = {need: _quick(need) for rule in self._rules for need in rule.needs}
 
     def apply(self, text: str) -> Iterator[Span]:
         """Raises TimeoutError rather than skip a pattern."""
@@ -69,11 +68,11 @@ class RuleSet:
         for rule in self._rules:
             for need in rule.needs:
                 if need not in occurs:
-                    occurs[need] = _occurs(self._needs[need], lowered)
+                    occurs[need] = _occurs(_quick(need), lowered)
                 if not occurs[need]:
                     break
             else:
-                anchor = self._needs[rule.needs[-1]] if rule.anchored else None
+                anchor = _quick(rule.needs[-1]) if rule.anchored else None
                 yield from _search(rule, text, lowered, anchor)
 
 
@@ -95,6 +94,7 @@ def allowance(text: str) -> float:
     return _SECONDS + _SECONDS_PER_CHARACTER * len(text)
 
 
+@cache
 def _quick(need: str) -> re.Pattern[str]:
     """Normalised text has only ASCII digits, and a range is far quicker to seek than a category."""
     return re.compile(f"[0-9]{need[2:]}" if need.startswith(r"\d") else need)
