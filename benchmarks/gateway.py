@@ -5,6 +5,7 @@
 Each conversation has 50 turns, and resends its history. The upstream is on loopback and answers at
 once. The gateway's cost is the time to the first word through it, less that time without it. At
 each turn a second user with the same memories pays for `mask` of the new message and `context`.
+One more turn brings an address that is new, which has to be looked for in the whole history.
 """
 
 import argparse
@@ -77,8 +78,9 @@ def main(conversations: int) -> None:
                     post("/v1/memories/batch", items=[{"text": t, "user_id": one} for t in earlier])
                 headers = {"Authorization": f"Bearer {key}", "Twincore-User": user}
                 messages = [{"role": "system", "content": SYSTEM}]
-                for turn in range(1, (TURNS if number else 3) + 1):
+                for turn in range(1, (TURNS + 1 if number else 3) + 1):
                     asked, said = question(rng), reply(rng)
+                    asked += " Copy guest@example.org." * (turn > TURNS)
                     upstream.answer = Says(said)
                     messages.append({"role": "user", "content": asked})
                     body = {"model": "m", "messages": messages, "stream": True}
@@ -104,7 +106,10 @@ def main(conversations: int) -> None:
     print(f"  ratio {whole / baseline:.2f} (the target is at most 1.3)")
     print(f"Turn {TURNS} adds {1000 * last:.1f} ms; turn 2 adds {1000 * second:.1f} ms")
     print(f"  ratio {last / second:.2f} (the target is at most 1.5)")
-    sys.exit(whole > 1.3 * baseline or last > 1.5 * second)
+    new = median(added[TURNS + 1])
+    print(f"A new value after turn {TURNS} adds {1000 * new:.1f} ms")
+    print(f"  ratio to turn 2 {new / second:.2f} (the target is at most 1.5)")
+    sys.exit(whole > 1.3 * baseline or max(last, new) > 1.5 * second)
 
 
 if __name__ == "__main__":
