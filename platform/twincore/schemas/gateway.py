@@ -31,6 +31,8 @@ class Cleared(Answer):
     # The same, less what it held only in earlier replies, which may have been filled from memory.
     for_tools: dict[str, str]
     fill_urls: tuple[str, ...]
+    # The types that the sending's rule lets be filled from memory. None puts no limit on them.
+    reveal: tuple[str, ...] | None
     # What to remember once the upstream has answered, and the idempotency key of the prompt.
     turn: list[Write]
     key: str

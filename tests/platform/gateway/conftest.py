@@ -13,6 +13,8 @@ RULES = (
         core: user, upstream: false}""",
     """{id: no-health, when: {operation: recall, user: true, purpose: shop, category: health},
         core: user, upstream: false}""",
+    """{id: discreet, when: {operation: recall, user: true, purpose: care, category: health},
+        core: user, reveal: []}""",
     """{id: mailing, when: {operation: recall, user: true, purpose: mailing}, core: user,
         reveal: [EMAIL_ADDRESS], fill_tools: {send_email: [to]},
         fill_urls: ["https://crm.example.com/"]}""",

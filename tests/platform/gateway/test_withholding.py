@@ -103,3 +103,10 @@ def test_a_tool_gets_no_more_of_an_earlier_reply_than_the_caller_wrote(gateway, 
     assert arguments(post(messages, gateway.granted)) == [["Noor", "<EMAIL_ADDRESS_1>"]]
     messages[-1]["content"] = f"Yes, Noor Haddad, {EMAIL}."
     assert arguments(post(messages, gateway.granted)) == [["Noor Haddad", EMAIL]]
+
+
+def test_a_rule_that_takes_a_sending_by_its_text_limits_what_is_filled(gateway, upstream, post):
+    upstream.answer = Says("<EMAIL_ADDRESS_1>")
+    assert said(post("Hello", gateway.granted, "care")) == EMAIL
+    answer = post("I was diagnosed with diabetes", gateway.granted, "care")
+    assert said(answer) == "<EMAIL_ADDRESS_1>"

@@ -13,6 +13,7 @@ from twincore.schemas import routes
 from twincore.schemas.gateway import Cleared, Exchange, Sending, TokenPlace
 from twincore.schemas.routes import Given, Route
 from twincore.storage.caller import Caller
+from twincore_guard import tokens
 
 _log = logging.getLogger(__name__)
 # Each lookup reads the store, and a model can be made to count through tokens.
@@ -41,6 +42,9 @@ class Call:
         """A token whose value cannot be had stays a token, and the reply goes on."""
         if token in (sent := self.cleared.values if tool is None else self.cleared.for_tools):
             return filling.Values(sent, self.cleared.fill_urls)(token, url)
+        # A lookup is routed with no text, so it would pass a rule that matched the sending's text.
+        if self.cleared.reveal is not None and tokens.parse(token)[0] not in self.cleared.reveal:
+            return None
         place = TokenPlace.model_construct(
             purpose=self.sending.purpose, token=token, tool=tool, path=path, url=url
         )

@@ -67,6 +67,7 @@ def clear(service: Service, caller: Caller, request: Sending) -> Cleared:
         # Only a caller with the grant can have been given a value from memory.
         for_tools=_outside_replies(pieces, done) if caller.reveal else values,
         fill_urls=tuple(reading.decision.fill_urls),
+        reveal=reading.decision.reveal,
         turn=remembering.turn_of(service, done.owner, request, said, turn),
         key=remembering.key_of(service, done.owner, request, conversation.identity(said)),
     )
