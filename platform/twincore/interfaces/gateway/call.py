@@ -43,12 +43,12 @@ class Call:
         if token in (sent := self.cleared.values if tool is None else self.cleared.for_tools):
             return filling.Values(sent, self.cleared.fill_urls)(token, url)
         # A lookup is routed with no text, so it would pass a rule that matched the sending's text.
-        if self.cleared.reveal is not None and tokens.parse(token)[0] not in self.cleared.reveal:
-            return None
+        types = self.cleared.reveal
+        may_look_up = self._may_look_up and (types is None or tokens.parse(token)[0] in types)
         place = TokenPlace.model_construct(
             purpose=self.sending.purpose, token=token, tool=tool, path=path, url=url
         )
-        if self._may_look_up and place not in self._looked_up and len(self._looked_up) < _LOOKUPS:
+        if may_look_up and place not in self._looked_up and len(self._looked_up) < _LOOKUPS:
             try:
                 self._looked_up[place] = self._follow(routes.GATEWAY_FILL, place)
             except TwincoreError as error:
