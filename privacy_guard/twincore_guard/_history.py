@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from twincore_guard._allowing import AllowList
 from twincore_guard._answers import asked_for
 from twincore_guard._content import Content, Leaf, leaves
-from twincore_guard._known import Known
+from twincore_guard._known import Known, openings
 from twincore_guard._pacing import paced
 from twincore_guard._reading import Reading
 from twincore_guard._spans import Found, Span
@@ -33,8 +33,9 @@ class Note:
     spans: Sequence[Span]
     categories: set[str]
     is_plain: bool  # whether the string reads as it is written, so that it need not be normalised
-    # What was masked in the end, and the stamps of the values that were known then.
-    concluded: tuple[list[int], list[Span]] | None = None
+    # What was masked in the end, after the stamps of the values that were known then: of all of
+    # them, and of those that the string could hold.
+    concluded: tuple[list[int], list[int], list[Span]] | None = None
 
     @property
     def size(self) -> int:
@@ -118,7 +119,7 @@ class History(Content):
 
 
 class Noted:
-    """Stands in for a `Reading`, and makes one only if other values are known than last time."""
+    """Stands in for a `Reading`, and makes one only if the values that it may hold change."""
 
     def __init__(self, source: str, note: Note, reading: Reading | None) -> None:
         self.source, self._note, self._reading = source, note, reading
@@ -133,8 +134,15 @@ class Noted:
 
     def conclude(self, books: Sequence[Known], rank: Callable[[Span], Any]) -> list[Span]:
         note, source, stamps = self._note, self.source, [book.stamp for book in books]
-        concluded = note.concluded
-        if concluded is None or concluded[0] != stamps:
-            reading = self._reading or Reading(source, normalise(source), note.found, note.allowed)
-            concluded = note.concluded = stamps, reading.conclude(books, rank)
-        return concluded[1]
+        were, were_near, spans = note.concluded or (None, None, [])
+        if stamps != were:
+            its = openings(source if note.is_plain else normalise(source).text)
+            near = [book.stamp_for(its) for book in books]
+            if near != were_near:
+                spans = self._read().conclude(books, rank)
+            note.concluded = stamps, near, spans
+        return spans
+
+    def _read(self) -> Reading:
+        note, source = self._note, self.source
+        return self._reading or Reading(source, normalise(source), note.found, note.allowed)

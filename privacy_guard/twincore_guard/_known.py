@@ -2,8 +2,9 @@
 
 import re
 from array import array
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from io import StringIO
+from itertools import accumulate
 
 from twincore_guard._features import in_code
 from twincore_guard._identity import identity, name_parts, squeeze, with_initial
@@ -12,6 +13,8 @@ from twincore_guard._pacing import paced
 from twincore_guard._spans import Span
 
 _HEAD = 2
+# So many letters tell most values from most words.
+_OPENING = 4
 _LONGEST = 200
 # Shorter codes and dates turn up by chance.
 _SHORTEST_CODE = 5
@@ -49,6 +52,13 @@ class Letters:
         self.run = run.getvalue()
 
 
+def openings(text: str) -> set[str]:
+    """The first letters of whatever `Known.find` could find in a text. It costs far less."""
+    words = [fold(match[0]) for match in paced(units(text))]
+    run, starts = "".join(words), accumulate(map(len, words), initial=0)
+    return {run[at : at + length] for at in starts for length in range(_HEAD, _OPENING + 1)}
+
+
 class Known:
     def __init__(self) -> None:
         self._lengths: dict[str, set[int]] = {}
@@ -57,6 +67,17 @@ class Known:
         self._in_full_names: set[str] = set()
         # Two that hold the same have the same stamp, in whatever order they came by it.
         self.stamp = 0
+        self._stamps: dict[str, int] = {}
+
+    def stamp_for(self, openings: Iterable[str]) -> int:
+        """The stamp of just those values that a text with these openings could hold."""
+        return hash(frozenset(filter(None, map(self._stamps.get, openings))))
+
+    def _stamp(self, value: str, fact: str) -> None:
+        """All that `find` goes by must be stamped. A name's words may be written in any order."""
+        self.stamp ^= hash(fact)
+        for opening in {squeeze(form)[:_OPENING] for form in (value, *value.split())}:
+            self._stamps[opening] = self._stamps.get(opening, 0) ^ hash(fact)
 
     def add(self, kind: str, key: str, spelling: str) -> None:
         """`key` is the identity of `spelling`."""
@@ -66,7 +87,7 @@ class Known:
                 self._list(squeeze(name), kind, name, _HEAD)
                 if parts and name not in self._in_full_names:
                     self._in_full_names.add(name)
-                    self.stamp ^= hash(f"{name} is in a full name")
+                    self._stamp(name, f"{name} is in a full name")
             if "," in spelling:
                 self._list(squeeze(fold(spelling)), kind, key, _HEAD)
             if short := with_initial(key):
@@ -83,10 +104,10 @@ class Known:
             self._lengths.setdefault(letters[:_HEAD], set()).add(len(letters))
             if kind not in (kinds := self._kinds.setdefault(letters, set())):
                 kinds.add(kind)
-                self.stamp ^= hash(f"{letters} is {kind}")
+                self._stamp(letters, f"{letters} is {kind}")
             if (kind, key) not in self._keys:
                 self._keys.add((kind, key))
-                self.stamp ^= hash(f"{kind} has {key}")
+                self._stamp(key, f"{kind} has {key}")
 
     def find(self, letters: Letters, found: bytearray, hints: Container[int]) -> Iterator[Span]:
         """What lies within `found` is left to it, like a known name inside an email address.
