@@ -21,6 +21,8 @@ from twincore_guard._rules.vocabulary import BUSINESS, NAME, NUMBER
 LONGEST_LABEL = 48
 # What a bare `name` is read as, where its neighbours tell.
 _OF_A_PERSON, _OF_A_THING, _OF_A_FUNCTION = "full name", "item name", "function name"
+# What `first` and `last` are read as, which may also be a range's ends.
+_MAYBE_OF_A_PERSON = "first or last"
 
 # The patterns below read a key in small letters, with no accents and with spaces between words.
 _NAME = "name|nom|nombre|nome|naam|名字"
@@ -76,7 +78,8 @@ _BESIDE_A_THING = re.compile(
 _THINGS_NUMBER = re.compile(
     rf"(?:.* )?(?:id|sku|ean|upc|isbn|price|amount|total|timestamp"
     rf"|(?:{_THINGS}|order|invoice|tracking|ticket|serial)(?: (?:no|nr|number))?"
-    rf"|{BUSINESS.spaced}s?(?: ?{NUMBER})?)s?|.*(?:单号|编号)"
+    # People type anything into a field for a reference, their card and phone included.
+    rf"|(?!ref|rif){BUSINESS.spaced}s?(?: ?{NUMBER})?)s?|.*(?:单号|编号)"
 )
 _USUAL_HEADER = re.compile(
     rf"{_NAME}|{NAME}|(?:{_PEOPLE}|{_THINGS}|{BUSINESS.spaced})s?(?: ?{NUMBER})?"
@@ -106,12 +109,15 @@ _IDENTIFIER = re.compile(r"[\w.-]{1,64}", re.ASCII)
 def labels(keys: Sequence[str], above: str = "") -> list[str]:
     """The label of each key of one object or table. `above` is the label of that object."""
     meant, name = [], None
+    paired = {"first", "last"} <= {key.lower() for key in paced(keys)}
     for key in paced(keys):
         if _BARE_NAME.fullmatch(_words(key)):
             name = _kind_of_name(keys, above) if name is None else name
             meant.append(name or key)
         elif key.lower() in _PART_OF_A_NAME and _is_any_name(above):
             meant.append(_OF_A_PERSON)
+        elif paired and key.lower() in _PART_OF_A_NAME:
+            meant.append(_MAYBE_OF_A_PERSON)
         else:
             meant.append(above if above and is_qualifier(key) else key)
     return [label[-LONGEST_LABEL:] for label in meant]
@@ -141,6 +147,8 @@ def is_placeholder(value: str) -> bool:
 
 def names_a_person(label: str, value: str) -> bool:
     words = _words(label)
+    if label == _MAYBE_OF_A_PERSON:
+        return value.istitle() and bool(flags(value) & (GIVEN | FAMILY))
     # A "customer" may also be a firm or an account.
     in_full = _PERSON.fullmatch(words) and " " in value and _is_full_name(value)
     return bool(

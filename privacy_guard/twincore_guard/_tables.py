@@ -2,10 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from twincore_encoders import pause
-from twincore_guard._labels import column_label, is_qualifier, labels, numbers_a_thing
+from twincore_guard._labels import (
+    column_label,
+    is_qualifier,
+    is_usual_header,
+    labels,
+    numbers_a_thing,
+)
 from twincore_guard._pacing import paced
 from twincore_guard._values import Value, pieces
 
@@ -92,7 +98,7 @@ def _table(text: str, line: re.Match[str], delimiter: str) -> tuple[list[Value],
         cells = _by_row(text, rows)
     if len(names) == 2 and _heads_figures(text, names[1], rows):
         return [*(cell._replace(header=True) for cell in header), *cells], at
-    return [*as_header(header), *cells], at
+    return [*as_header(header, names), *cells], at
 
 
 def _heads_figures(text: str, name: str, rows: list[list[Value]]) -> bool:
@@ -101,9 +107,10 @@ def _heads_figures(text: str, name: str, rows: list[list[Value]]) -> bool:
     return name.islower() and all(figure and numbers_a_thing(name, figure[0]) for figure in figures)
 
 
-def as_header(row: list[Value]) -> list[Value]:
+def as_header(row: list[Value], names: Sequence[str] = ()) -> list[Value]:
     """In two columns, the first row may instead be a label and its value."""
-    return [cell._replace(header=len(row) > 2) for cell in row]
+    sure = len(row) > 2 or (len(names) == 2 and all(map(is_usual_header, names)))
+    return [cell._replace(header=sure) for cell in row]
 
 
 def _by_row(text: str, rows: list[list[Value]]) -> list[Value]:

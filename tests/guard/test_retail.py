@@ -13,6 +13,10 @@ MARKED = [
     "n° commande;montant;statut\n0612457893;5;ok\n0612457894;6;ok",
     "factuurnummer,bedrag,status\n0612345679,5,ok\n0612345670,6,ok",
     "id,teléfono de envío,importe\n1,⟦612345678⟧,5\n2,⟦698765432⟧,6",
+    "status,reference,amount\nok,⟦4111111111111111⟧,1\nok,⟦13812345678⟧,2",
+    "Name,Price\nDesk lamp,20\nOak table,300",
+    "first,last\n⟦Morgan⟧,⟦Stanley⟧\n⟦Hope⟧,⟦Baker⟧",
+    '{"first": "Introduction", "last": "Appendix"}',
     # Goods and their makers.
     '{"product_name": "Billy", "brand": "Tommy Hilfiger", "buyer": "⟦Ingrid Solheim⟧"}',
     "| Cliente | Prodotto | Prezzo |\n|---|---|---|\n| ⟦Bianca Neri⟧ | Moka Bialetti | 20 |",
