@@ -43,12 +43,12 @@ def main() -> None:
             guarding += middle - start
             extracting += time.process_time() - middle
             counts["turns"] += 1
-            for relation, begin, end, ends in found if derive.subject_of(masked) else ():
+            for relation, begin, end, effect in found if derive.subject_of(masked) else ():
                 counts["facts"] += 1
                 counts[relation] += 1
                 if options.show:
                     around = masked.text[max(0, begin - 50) : end + 30]
-                    print(f"{'no more ' * ends}{relation}: {masked.text[begin:end]} | {around!r}")
+                    print(f"{effect} {relation}: {masked.text[begin:end]} | {around!r}")
     if not counts:
         parser.error("no conversation was found")
     print(dict(counts.most_common()))

@@ -5,7 +5,9 @@ those that exist, so the order of arrival cannot matter, and removing one undoes
 """
 
 import math
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,10 +19,20 @@ from twincore_guard import Content, Masked
 
 Topic = tuple[str, str]
 
+AFFIRMING = ("states", "changes", "adds")
+# Each of a pair can end the other, so the two are worked out together.
+_RIVALS = {"likes": "dislikes", "dislikes": "likes", "lives_in": "address", "address": "lives_in"}
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
+_PLURAL = re.compile(r"(?<=[a-z]{3})(?:ies|e?s|e|y)$")
+
+
+def topic_of(relation: str) -> str:
+    return max(relation, _RIVALS.get(relation, ""))
+
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """One time that something was said. With `valid_to == valid_from` it only ends a fact."""
+    """One time that something was said. With `valid_to == valid_from` it affirms nothing."""
 
     id: str
     order: int
@@ -34,12 +46,14 @@ class Statement:
     confidence: float
     stated: bool
     sources: tuple[str, ...]
+    effect: str
+    locality: frozenset[str]
     # The subject and the value as they were spelt.
     masked: Masked = field(compare=False)
 
     @property
     def topic(self) -> Topic:
-        return self.subject, self.relation
+        return self.subject, topic_of(self.relation)
 
     @property
     def affirms(self) -> bool:
@@ -52,6 +66,9 @@ class Span:
 
     statements: list[Statement]
     valid_to: float
+    ended_by: Statement | None = None
+    # Something said since makes a change likely.
+    doubted: bool = False
 
     @property
     def first(self) -> Statement:
@@ -68,6 +85,10 @@ class Span:
     @property
     def sources(self) -> list[str]:
         return list(dict.fromkeys(source for one in self.support for source in one.sources))
+
+    @property
+    def confidence(self) -> float:
+        return max(statement.confidence for statement in self.support) / (2 if self.doubted else 1)
 
     @property
     def stated(self) -> bool:
@@ -103,6 +124,8 @@ def statement_of(fact: Record[FactBody]) -> Statement:
         confidence=body.confidence,
         stated=body.origin == "stated",
         sources=tuple(body.sources),
+        effect=body.effect,
+        locality=frozenset(body.locality),
         masked=fact.masked,
     )
 
@@ -111,20 +134,79 @@ def resolve(statements: Iterable[Statement]) -> list[Span]:
     """The facts that one topic's statements make, oldest first."""
     # At one instant, what was stated outlasts what was inferred, and then the later arrival does.
     ordered = sorted(statements, key=lambda s: (s.valid_from, s.stated, s.order))
-    single = any(statement.single for statement in ordered)
+    single = {statement.relation for statement in ordered if statement.single}
     spans: list[Span] = []
-    latest: dict[str, Span] = {}
-    for statement in ordered:
-        span = latest.get(statement.value)
-        if span and statement.valid_from < span.valid_to:
-            span.statements.append(statement)
-            span.valid_to = statement.valid_to
-        elif statement.affirms:
-            if single and spans:
-                spans[-1].valid_to = min(spans[-1].valid_to, statement.valid_from)
-            latest[statement.value] = Span([statement], statement.valid_to)
-            spans.append(latest[statement.value])
+    holding: dict[str, dict[str, Span]] = defaultdict(dict)  # by relation and value
+    for said in ordered:
+        own = holding[said.relation]
+        same = own.get(said.value)
+        if same and said.valid_from >= same.valid_to:
+            same = None
+        replaces = said.affirms and not same and said.relation in single and said.effect != "adds"
+        moved = said.effect == "changes" or bool(
+            replaces and own and said.relation == "lives_in" and said.locality
+        )
+        if other := _RIVALS.get(said.relation):
+            _bear_on(holding[other], said, moved=moved)
+        if said.effect == "doubts":
+            for span in own.values():
+                span.doubted |= span is not same
+        elif said.effect == "clears" or replaces:
+            _end(own, list(own), said)
+        elif said.effect == "ends":
+            _end(own, [value for value in own if _names(said, value)], said)
+        elif same:
+            same.statements.append(said)
+            same.valid_to, same.doubted = said.valid_to, False
+        if said.affirms and not same:
+            own[said.value] = Span([said], said.valid_to)
+            spans.append(own[said.value])
     return spans
+
+
+def _end(holding: dict[str, Span], values: list[str], said: Statement) -> None:
+    for span in map(holding.pop, values):
+        if said.valid_from < span.valid_to:
+            span.valid_to, span.ended_by = said.valid_from, said
+
+
+def _bear_on(rivals: dict[str, Span], said: Statement, *, moved: bool) -> None:
+    """What a statement does to the facts of the other relation in its topic."""
+    if topic_of(said.relation) == "likes":
+        if said.affirms:
+            _end(rivals, [value for value in rivals if _gist(value) == _gist(said.value)], said)
+        return
+    for value, span in list(rivals.items()):
+        first = span.first
+        agree = not said.locality.isdisjoint(first.locality)
+        address = said if said.relation == "address" else first
+        if said.sources == first.sources or first.effect == "adds":
+            continue
+        if said.effect == "doubts":
+            span.doubted |= not agree
+        elif said.effect == "ends":
+            _end(rivals, [value] * (agree and address is first), said)
+        elif moved and not agree:
+            # Where the two cannot be compared, they may well tell of the same move.
+            comparable = said.locality and first.locality
+            if comparable or (address is first and first.effect != "changes"):
+                _end(rivals, [value], said)
+            else:
+                span.doubted = True
+
+
+def _names(ending: Statement, value: str) -> bool:
+    """ "I quit Acme" ends "Acme Corp". An allergy ends only by its full name."""
+    one, other = _gist(ending.value), _gist(value)
+    if one == other or ending.relation == "allergic_to":
+        return one == other
+    return bool(one and other) and (one < other or other < one)
+
+
+def _gist(value: str) -> frozenset[str]:
+    """Its words, without articles or plurals. A Chinese character counts as a word."""
+    words = _WORD.findall(value.lstrip("吃喝看听玩打"))
+    return frozenset(_PLURAL.sub("", word) for word in words if word not in ("the", "a", "an"))
 
 
 class Statements:

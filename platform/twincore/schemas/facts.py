@@ -94,6 +94,8 @@ class Fact(Answer):
     confirmed_at: datetime
     sources: list[str]
     scenes: list[str]
+    # Something said since makes a change likely, so it should be reconfirmed.
+    doubted: bool = False
 
 
 class Scene(Answer):

@@ -141,7 +141,7 @@ class RecordBody(Body):
 class FactBody(RecordBody):
     """The masked text is the subject, and the metadata has the value under its relation."""
 
-    unexported = ("single", "extracted")
+    unexported = ("single", "extracted", "locality")
 
     kind: str = "fact"
     relation: str
@@ -151,6 +151,8 @@ class FactBody(RecordBody):
     confidence: float
     origin: Literal["stated", "inferred"]
     extracted: bool = False
+    effect: str = "states"  # see `extractor.Found`
+    locality: Sequence[str] = ()  # keyed hashes of a place's words
 
     def exported(self) -> dict[str, Any]:
         times = {"valid_from": moment(self.valid_from), "valid_to": moment(self.valid_to)}

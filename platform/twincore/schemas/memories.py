@@ -237,6 +237,8 @@ class Hit(Memory):
     # Null only in an answer from a server of the first release.
     passage: Passage | None = None
     explain: dict[str, float] | None = None
+    # The relations of the facts in it that have since been replaced or ended.
+    outdated: list[str] = Field(default_factory=list)
 
 
 class Recalled(Items[Hit]):

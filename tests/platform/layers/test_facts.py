@@ -64,7 +64,7 @@ def test_every_order_of_arrival_gives_one_history(memory):
 
 
 def test_derived_records_are_logged_apart_and_come_only_on_request(site, memory):
-    written = say(memory, "I'm Mia Chen, vegetarian, on 415-555-0142")
+    written = say(memory, "I'm Mia Chen, vegetarian. Your hotline is 415-555-0142")
     say(memory, "Nothing explicit here")
 
     assert len(memory.trail(action="write")) == 6

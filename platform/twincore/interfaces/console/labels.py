@@ -117,6 +117,8 @@ KINDS = {
         "diet": "Diet",
         "phone": "Phone number",
         "email": "Email address",
+        "address": "Postal address",
+        "contact_preference": "Contact preference",
         "likes": "Likes",
         "dislikes": "Dislikes",
         "allergic_to": "Allergic to",

@@ -69,4 +69,6 @@ def _lead(hit: Hit, headings: Sequence[str] = ()) -> str:
                 break
             path = longer
         where += f"under {quoted(path)} "
+    if hit.outdated:
+        where += f"(outdated: {', '.join(hit.outdated).replace('_', ' ')}) "
     return f"{hit.occurred_at.date()} {where}{said_by(hit.speaker, hit.metadata)}"

@@ -35,6 +35,7 @@ class Said(NamedTuple):
     relation: str
     value: str
     origin: str
+    doubted: bool
 
 
 @handles(routes.ADD_FACT)
@@ -83,7 +84,8 @@ def fact_of(span: Span, first: Memory, scene_of: Mapping[str, str]) -> Fact:
         value=value,
         valid_from=moment(span.first.valid_from),
         valid_to=moment(None if span.valid_to == math.inf else span.valid_to),
-        confidence=max(statement.confidence for statement in span.support),
+        confidence=span.confidence,
+        doubted=span.doubted,
         origin="stated" if span.stated else "inferred",
         confirmed_at=moment(span.confirmed_at),
         sources=span.sources,
@@ -127,7 +129,7 @@ def list_facts(service: Service, caller: Caller, question: FactQuestion) -> Page
         if question.relation:
             spans = (span for span in spans if span.first.relation == question.relation)
         if (days := question.stale_days) is not None:
-            spans = (span for span in spans if span.confirmed_at <= time - days * DAY)
+            spans = (s for s in spans if s.doubted or s.confirmed_at <= time - days * DAY)
         page, cursor = cut_page_at(spans, question.cursor, question.limit)
         return page
 
@@ -173,7 +175,8 @@ def said_in(span: Span, values: Mapping[int, VaultValue | None] | None = None) -
     first = span.first
     content = first.masked.content if values is None else first.masked.reveal(values)
     subject, value = timeline.parts(content)
-    return Said(first.id, subject, first.relation, value, "stated" if span.stated else "inferred")
+    origin = "stated" if span.stated else "inferred"
+    return Said(first.id, subject, first.relation, value, origin, span.doubted)
 
 
 def grouped(facts: Iterable[Fact | Said]) -> list[tuple[str, list[str]]]:
@@ -185,7 +188,10 @@ def grouped(facts: Iterable[Fact | Said]) -> list[tuple[str, list[str]]]:
 
 
 def line_of(facts: Sequence[Fact | Said]) -> str:
-    values = "; ".join(f.value + " (inferred)" * (f.origin == "inferred") for f in facts)
+    values = "; ".join(
+        f.value + " (inferred)" * (f.origin == "inferred") + " (may have changed)" * f.doubted
+        for f in facts
+    )
     return " ".join(f"{facts[0].subject} {facts[0].relation.replace('_', ' ')}: {values}".split())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from twincore.engine import timeline
 from twincore.engine.service import Service
 from twincore.operations.memory import extractor, relations
 from twincore.schemas.actions import Action, Does
@@ -12,12 +13,16 @@ from twincore.schemas.kinds import Body, FactBody
 from twincore.storage import records
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
+from twincore.storage.owner import Owner
 from twincore.storage.tables import catalogue, extractions, holds
 from twincore.storage.versions import Placed, Version
-from twincore_guard import Masked, is_machine
+from twincore_guard import Masked, is_machine, is_place
 
 USER = "user"
 _THE_USER = re.compile(r"user|human|customer|me|用户|客户|顾客|我", re.IGNORECASE)
+# Chinese has no spaces, so every two neighbouring characters count as a word.
+_PLACE_WORD = re.compile(r"(?=([\u3400-\u9fff]{2}|\b(?!the\b|new\b)[a-zà-ɏ]{3,}))")
+_HAS_TOWN = re.compile(r", *\D{3}|\d{4} \w|\d[a-z]{2}$|[市县区]")
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,8 @@ class Derived:
     sources: Sequence[str]
     confidence: float = extractor.CONFIDENCE
     origin: Literal["stated", "inferred"] = "stated"
-    ends: bool = False
+    effect: str = "states"
+    locality: Sequence[str] = ()
 
     def version(self, source: Placed[Body]) -> Version[FactBody]:
         """It has no readers or TTL of its own, and is shown only to whoever sees its sources."""
@@ -39,11 +45,13 @@ class Derived:
             sources=self.sources,
             extracted=True,
             relation=self.relation,
-            single=relations.is_single(self.relation),
+            single=relations.is_single(self.relation, extracted=True),
             valid_from=said.occurred.timestamp(),
-            valid_to=said.occurred.timestamp() if self.ends else None,
+            valid_to=None if self.effect in timeline.AFFIRMING else said.occurred.timestamp(),
             confidence=self.confidence,
             origin=self.origin,
+            effect=self.effect,
+            locality=self.locality,
         )
         return Version(source, self.masked, body)
 
@@ -56,17 +64,43 @@ def subject_of(masked: Masked) -> str | None:
     return USER if _THE_USER.fullmatch(speaker) else speaker
 
 
-def _explicit(masked: Masked, memory: str) -> list[Derived]:
-    """What a message says outright."""
-    found = extractor.extract(masked.text)
-    if not found or (subject := subject_of(masked)) is None:
+def _prompt(service: Service, version: Version[Body]) -> str:
+    """The assistant's turn that a new message follows, if that is the last thing stored."""
+    owner = version.owner
+    with service.store.ledger.snapshot() as connection:
+        before = catalogue.last_entry(connection, owner.id) - 1
+        rows = next(catalogue.changed_for_owner(connection, owner.id, before), [])[-1:]
+        rows = [row for row in rows if row.is_live and row.kind is None]
+        for turn in records.open_rows(service.store, connection, owner, rows, Body):
+            if turn.body.session == version.body.session and subject_of(turn.masked) is None:
+                return turn.masked.text
+    return ""
+
+
+def _locality(service: Service, owner: Owner, relation: str, said: Masked) -> list[str]:
+    """Keyed hashes of a place's words, by which a town is matched with a masked address."""
+    if relation not in ("lives_in", "address"):
         return []
-    parts = (
-        masked.statement(f.relation, f.start, f.end, by_speaker=subject != USER) for f in found
-    )
-    return [
-        Derived(m, f.relation, [memory], ends=f.ends) for m, f in zip(parts, found, strict=True)
-    ]
+    value = timeline.key(timeline.parts(said.reveal(service.vaults.values_in(owner, [said])))[1])
+    words = _PLACE_WORD.findall(value)
+    if relation == "address" and not (_HAS_TOWN.search(value) or is_place(value.split()[-1])):
+        return []
+    return sorted({owner.hash("locality", word)[:8] for word in words})
+
+
+def _explicit(service: Service, version: Version[Body]) -> list[Derived]:
+    """What a message says outright."""
+    masked, found = version.masked, []
+    if (subject := subject_of(masked)) is None:
+        return []
+    answers = not version.previous and extractor.may_be_an_answer(masked.text)
+    for one in extractor.extract(masked.text, _prompt(service, version) if answers else ""):
+        said = masked.statement(one.relation, one.start, one.end, by_speaker=subject != USER)
+        locality = _locality(service, version.owner, one.relation, said)
+        found.append(
+            Derived(said, one.relation, [version.id], effect=one.effect, locality=locality)
+        )
+    return found
 
 
 def prepare(
@@ -85,7 +119,7 @@ def prepare(
         or subject_of(masked) != subject_of(before.masked)
     )
     is_turn = is_new and version.owner.subject is not None and version.body.kind == "message"
-    found = _explicit(masked, version.id) if is_turn else []
+    found = _explicit(service, version) if is_turn else []
 
     def record(commit: Commit, placed: Placed[Body]) -> None:
         if is_new and before:

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -44,6 +44,7 @@ class _Result:
     score: float
     signals: dict[str, float]
     passages: Mapping[int, float] = field(default_factory=dict)
+    outdated: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def recollect(
         )
 
     # 3. Open the best from the ledger, and order them by decay and by what is still true.
-    ids = [*(one.memory for one in ranked), *(one.successor for one in outdated)]
+    ids = [*(one.memory for one in ranked), *(one.successor for one in outdated if one.successor)]
     found = reading.open(ids, service.store.keys.tenant(caller.tenant))
     results = _weigh(service, ranked, found)
     if outdated and reading.masked:
@@ -238,18 +239,24 @@ def _current_first(
     found: dict[str, Record[Body]],
     query: str,
 ) -> list[_Result]:
-    """Lift the source of a current fact to just above the best source of one that it closed."""
+    """Lift the source of a current fact to just above the best source of one that it closed.
+
+    The latter is marked as outdated, whether or not anything moves.
+    """
     by_id = {result.record.id: result for result in results}
     for one in outdated:
+        if old := by_id.get(one.memory):
+            by_id[one.memory] = replace(old, outdated=sorted({*old.outdated, one.relation}))
+        if one.successor is None:
+            continue
         old, new = by_id.get(one.memory), by_id.get(one.successor)
         if not old or one.successor not in found or (new and new.score > old.score):
             continue
         if one.matters_to(query, old.record.masked.text):
             signals = {**old.signals, "current": 0.0}
             score = math.nextafter(old.score, 1)
-            by_id[one.successor] = _Result(
-                found[one.successor], score, signals, new.passages if new else {}
-            )
+            lifted = new or _Result(found[one.successor], score, signals)
+            by_id[one.successor] = replace(lifted, score=score, signals=signals)
     return sorted(by_id.values(), key=lambda result: -result.score)
 
 
@@ -274,5 +281,5 @@ def _shown(
 def _hit(memory: Memory, result: _Result, passage: Passage, *, explain: bool) -> Hit:
     cited = memory.metadata.get("source")
     source = memory.source or (cited if isinstance(cited, str) else None)
-    fields = {**vars(memory), "source": source, "passage": passage}
+    fields = {**vars(memory), "source": source, "passage": passage, "outdated": result.outdated}
     return Hit(**fields, score=result.score, explain=result.signals if explain else None)

@@ -15,6 +15,8 @@ _SINGLE = {
     "diet": r"\b(?:eats?|diet\w*|food|meat|vegan|vegetarian)\b|吃|饮食|素",
     "phone": r"\b(?:phone|mobile|number|call)\b|电话|手机",
     "email": r"\be-?mail\b|邮箱|邮件",
+    "address": r"\b(?:address|ship\w*|deliver\w*|send|parcel|liv(?:e|es|ing))\b|地址|寄|送|住",
+    "contact_preference": r"\b(?:contact|reach|notify|call|text|e-?mail)\b|联系|通知",
 }
 _MULTIPLE = {
     "likes": r"\b(?:likes?|loves?|enjoys?|hobb\w+|prefer\w*)\b|喜欢|爱好",
@@ -28,6 +30,7 @@ _SENTENCES = {
     "comes_from": ("I come from {}.", "我来自{}。"),
     "works_at": ("I work at {}.", "我在{}上班。"),
     "occupation": ("I work as a {}.", "我的职业是{}。"),
+    "contact_preference": ("Please contact me by {}.", "请用{}联系我。"),
     "diet": ("My diet is {}.", "我平时吃{}。"),
     "likes": ("I like {}.", "我喜欢{}。"),
     "dislikes": ("I dislike {}.", "我不喜欢{}。"),
@@ -36,9 +39,13 @@ _SENTENCES = {
 _HAN = re.compile("[\u3400-\u9fff]")
 _CUES = {name: re.compile(cue) for name, cue in (_SINGLE | _MULTIPLE).items()}
 KNOWN = tuple(_CUES)
+CONTACT_DETAILS = ("address", "phone", "email")
 
 
-def is_single(relation: str) -> bool:
+def is_single(relation: str, *, extracted: bool = False) -> bool:
+    # Programs have always been able to add several of these.
+    if relation in ("address", "contact_preference"):
+        return extracted
     return relation in _SINGLE or relation.startswith("favorite_")
 
 

@@ -19,7 +19,7 @@ _BARE_BYTES = 24
 @dataclass(frozen=True)
 class Outdated:
     memory: str
-    successor: str
+    successor: str | None  # none if no message that may be shown tells of the change
     relation: str
     value: str
 
@@ -30,6 +30,9 @@ class Outdated:
             return False
         if relations.is_asked_about(self.relation, query):
             return True
+        # Whatever the task, an old address or number must not be the one that it uses.
+        if self.relation in relations.CONTACT_DETAILS:
+            return self.value not in query
         bare = len(message.encode()) - len(self.value.encode()) <= _BARE_BYTES
         return bare and self.value not in query
 
@@ -39,17 +42,22 @@ def outdated(view: View, visibility: Visibility, memories: list[str]) -> list[Ou
     for topic in sorted(view.statements.topics_of(memories)):
         # A filter chooses the results, and has no say in what is true.
         spans = view.facts(replace(visibility, tests=(), kind=None), [topic])
-        single = any(statement.single for span in spans for statement in span.statements)
-        current = [span for span in spans if span.holds_at(visibility.now)] if single else []
-        fresh = [m for span in current for m in span.sources if visibility.shows(view.infos[m])]
+        single = {one.relation for span in spans for one in span.statements if one.single}
+        fresh = {
+            span.first.relation: memory
+            for span in spans
+            if span.first.relation in single and span.holds_at(visibility.now)
+            for memory in span.sources
+            if visibility.shows(view.infos[memory])
+        }
         for span in (span for span in spans if span.valid_to <= visibility.now):
-            endings = [m for one in span.statements if not one.affirms for m in one.sources]
-            successors = fresh or [m for m in endings if visibility.shows(view.infos[m])]
-            if successors:
-                closed = set(span.sources).difference(successors)
-                found += [
-                    Outdated(memory, successors[-1], span.first.relation, span.first.value)
-                    for memory in memories
-                    if memory in closed
-                ]
+            endings = [one for one in span.statements if not one.affirms]
+            endings += [span.ended_by] if span.ended_by else []
+            shown = [m for one in endings for m in one.sources if visibility.shows(view.infos[m])]
+            successor = fresh.get(span.first.relation) or (shown[-1] if shown else None)
+            found += [
+                Outdated(memory, successor, span.first.relation, span.first.value)
+                for memory in memories
+                if memory in span.sources and memory != successor
+            ]
     return found

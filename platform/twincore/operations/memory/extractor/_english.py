@@ -2,7 +2,7 @@
 
 import re
 
-from twincore.operations.memory._grammar import Grammar, Pattern
+from twincore.operations.memory.extractor._grammar import Grammar, Pattern
 from twincore_guard import tokens
 
 
