@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from twincore import Invalid
 from twincore.interfaces.importing import _packed
-from twincore.interfaces.importing.documents import folder, formats
+from twincore.interfaces.importing.documents import _streams, folder, formats
 
 SAVED = Path(__file__).with_name("saved")
 OLD_OFFICE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
@@ -147,6 +148,28 @@ def test_a_scanned_page_among_others_is_reported(saved):
 def test_what_cannot_be_read_is_refused_with_its_cause(saved, name, content, cause):
     with pytest.raises(Invalid, match=cause):
         text_of(saved(content, name))
+
+
+@pytest.mark.parametrize(
+    ("filters", "pack"),
+    [
+        ("/Fl", zlib.compress),
+        ("/Fl/Fl", lambda data: zlib.compress(zlib.compress(data))),
+        ("/Fl", lambda data: zlib.compress(data)[:-1] + b"?"),
+        ("/RL", lambda data: b"\x3f" + data[:64] + b"\x81 " * (len(data) // 128) + b"\x80"),
+    ],
+    ids=["deflated", "twice", "wrong checksum", "runs"],
+)
+def test_a_pdf_that_expands_past_the_limit_is_refused(saved, monkeypatch, filters, pack):
+    def packed(size):
+        page = pack(b"BT /F 10 Tf 50 400 Td (Terms) Tj ET".ljust(size)).hex()
+        content = pdf([page], [page]).replace(b"<</Length", f"<</F[/AHx{filters}]/Length".encode())
+        return saved(content, "a.pdf")
+
+    monkeypatch.setattr(_streams, "MAX_EXPANDED_BYTES", 2**20)
+    assert "Terms" in text_of(packed(200))
+    with pytest.raises(Invalid, match="expands to more than 1 MB"):
+        text_of(packed(600_000))  # each page is within it
 
 
 def test_a_word_file_that_expands_past_the_limit_is_refused(saved, monkeypatch):

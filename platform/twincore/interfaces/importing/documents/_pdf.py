@@ -14,7 +14,9 @@ from pdfplumber.table import Table
 from pdfplumber.utils.exceptions import PdfminerException
 
 from twincore.interfaces.importing._problem import ImportProblem, parsing
+from twincore.interfaces.importing.documents import _streams
 from twincore.interfaces.importing.documents._layout import Char, Line, joined, lines_of, markdown
+from twincore.interfaces.importing.documents.formats import TOO_LONG
 from twincore.schemas.fields import MAX_TEXT_BYTES
 
 _MARGIN = 0.12  # of a page's height, at the top and at the bottom
@@ -27,7 +29,7 @@ for _name in ("pdfminer", "pdfplumber"):  # their warnings quote the file
 def from_pdf(path: Path, note: Callable[[str], None]) -> str:
     pages: list[list[Line]] = []
     scanned, size = [], 0
-    with parsing("a PDF"), _open(path) as pdf:
+    with _streams.limited(), parsing("a PDF"), _open(path) as pdf:
         for page in pdf.pages:
             pages.append(list(_lines(page)))
             _mark_margins(pages[-1], page.height)
@@ -36,7 +38,7 @@ def from_pdf(path: Path, note: Callable[[str], None]) -> str:
                 scanned.append(page.page_number)
             page.close()
             if (size := size + characters) > 2 * MAX_TEXT_BYTES:
-                break  # it will be refused as too long
+                raise ImportProblem(TOO_LONG)
     if all(number in scanned or not lines for number, lines in enumerate(pages, 1)):
         raise ImportProblem("it has no text, so it may be a scan: run OCR on it first")
     bodies, running = _without_running_lines(pages)

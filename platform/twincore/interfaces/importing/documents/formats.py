@@ -21,7 +21,7 @@ _PACKED = (".pdf", ".docx", ".docm")
 # These are documents too, so to pass over one would leave a gap that nobody expects.
 _UNREAD = (".doc", ".rtf", ".odt", ".pages", ".wps", ".epub", ".mht", ".mhtml", ".ppt", ".pptx")
 _JSON = re.compile(r'\s*((//|```).*\n)?\s*(\[\s*)*\{\s*"|\s*\[\s*\]\s*$')
-_TOO_LONG = f"its text is over {MAX_TEXT_BYTES // 2**10} kB, the most that a memory holds: split it"
+TOO_LONG = f"its text is over {MAX_TEXT_BYTES // 2**10} kB, the most that a memory holds: split it"
 
 
 def is_named_as_document(path: Path) -> bool:
@@ -46,7 +46,7 @@ def read(path: Path, encoding: str | None, note: Callable[[str], None]) -> str:
     if not text.strip():
         raise ImportProblem("it has no text")
     if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
-        raise ImportProblem(_TOO_LONG)
+        raise ImportProblem(TOO_LONG)
     return text
 
 
@@ -73,7 +73,7 @@ def _markdown(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
 
         return from_html(_decoded(path, encoding or _declared(path)))
     if size > 4 * MAX_TEXT_BYTES:  # in whichever encoding
-        raise ImportProblem(_TOO_LONG)
+        raise ImportProblem(TOO_LONG)
     return _decoded(path, encoding)
 
 
