@@ -121,8 +121,27 @@ def test_a_removed_file_is_reported_until_it_is_pruned(tenant):
     assert tenant.counts("--prune") == {"already_stored": 1, "removed": 1}
     assert tenant.stored().keys() == {"a.md", "c.md"}
 
-    tenant.save({"c.md": "Another third."})
-    assert "c.md replaced a document" in tenant.command("import", tenant.folder).stderr
+
+def test_a_namesake_from_another_folder_is_replaced_only_by_an_edition_of_it(tenant):
+    def imported(team, files):
+        folder = tenant.folder / team / "docs"
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (folder / name).write_text(text)
+        said = tenant.command("import", folder, "--prune").stderr
+        return said, {one.text for one in tenant.memory.list()}
+
+    leave = "Staff get {} days of leave a year.".format
+    imported("hr", {"faq.md": leave(25), "pay.md": "Pay day is Friday."})
+    said, texts = imported("it", {"faq.md": "Restart it first."})
+    assert "both are kept" in said
+    assert texts == {leave(25), "Pay day is Friday.", "Restart it first."}
+    assert imported("it", {"faq.md": "Ask the desk."})[1] ^ texts == {
+        "Restart it first.",
+        "Ask the desk.",
+    }
+    said, texts = imported("hr-moved", {"faq.md": leave(28)})
+    assert "replaced a similar" in said and texts == {leave(28), "Ask the desk."}
 
 
 def test_published_keeps_contact_details_and_replaces_the_masked_document(tenant):
@@ -232,3 +251,6 @@ def test_policies_answer_through_context_and_after_an_edit_give_only_the_new_ans
         given = context(asked)
         assert new in given.text and old not in given.text
         assert name in [citation.source for citation in given.citations]
+    shown = tenant.command("recall", "is bike theft covered?", "--limit", "1").stdout
+    assert "650 pounds" in shown and "policy_en.md; " in shown and "> Theft; characters" in shown
+    assert "Child seats" not in shown

@@ -6,14 +6,17 @@ the service keeps as keyed hashes and gives to one memory at a time.
 
 import hashlib
 import json
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from twincore.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from twincore.interfaces.client.transport import Transport
 from twincore.interfaces.importing._problem import ImportProblem, reading
 from twincore.interfaces.importing.documents import formats
+from twincore.interfaces.importing.documents._editions import edition_of
 from twincore.interfaces.importing.documents.folder import Found
 from twincore.interfaces.importing.run import Source
 from twincore.schemas import routes
@@ -21,7 +24,8 @@ from twincore.schemas.fields import every
 from twincore.schemas.memories import Memory
 
 _ROOT = "twincore-import"
-_FOLDER, _STAMP = "import_folder", "import_stamp"
+# Digests of the folder's name, of where that folder is, and of the file's state.
+_FOLDER, _PLACE, _STAMP = "import_folder", "import_place", "import_stamp"
 _SET_BY_HAND = {"readers", "editors", "importance", "pinned", "anchor", "speaker"}
 _OF_ONE_FILE = (Invalid, Forbidden, Conflict, NotFound, TooLarge)
 
@@ -55,31 +59,34 @@ class Sync:
         self._kind = source.kind or ("document" if source.user_id else "knowledge")
         self._done = Synced()
         self._seen: set[str] = set()
+        self._places: set[object] = set()
 
     def run(self, found: Found, progress: Callable[[int], None], *, prune: bool) -> Synced:
         """A file that fails is listed, and keeps its stored version. Other errors are raised."""
         done, folder = self._done, _mark(found.folder.resolve().name)
         done.documents, done.left_out = len(found.documents), found.others
+        self._places.add(place := _mark(str(found.folder.resolve())))
         done.failed |= found.unreadable
         table = self._call(routes.ROUTE, self._question("a document")).table
         stored = [one.model_copy(update={"text": ""}) for one in self._under(_ROOT)]
-        stamps = {str(one.metadata.get(_STAMP)): one.id for one in stored}
+        stamps = {str(one.metadata.get(_STAMP)): one for one in stored}
         for number, (name, path) in enumerate(found.documents.items(), 1):
             try:
                 with reading():
-                    marks = {_FOLDER: folder, _STAMP: self._stamp(name, path, folder, table)}
-                if marks[_STAMP] in stamps:
-                    self._seen.add(stamps[marks[_STAMP]])
+                    stamp = self._stamp(name, path, folder, table)
+                if stamp in stamps:
+                    self._match(stamps[stamp])
                     done.already_stored += 1
                 else:
-                    self._import(name, path, marks)
+                    self._import(name, path, {_FOLDER: folder, _PLACE: place, _STAMP: stamp})
             except _OF_ONE_FILE as error:
                 if error.code in ("role_required", "other_user", "erased"):
                     raise
                 done.failed[name] = str(error)
             progress(number)
         if found.whole:
-            self._sweep([one for one in stored if one.metadata.get(_FOLDER) == folder], prune)
+            named = (one for one in stored if one.metadata.get(_FOLDER) == folder)
+            self._sweep([one for one in named if one.metadata.get(_PLACE) in self._places], prune)
         return done
 
     def _question(self, text: str) -> dict[str, object]:
@@ -105,39 +112,64 @@ class Sync:
                 raise ImportProblem("it holds rows, and is no document: import it by its own name")
             return formats.read(path, self._source.encoding, lambda n: self._note(f"{name}: {n}."))
 
-    def _import(self, name: str, path: Path, marks: dict[str, str]) -> None:
-        done, place = self._done, [_ROOT, hashlib.sha256(name.encode()).hexdigest()]
-        before = next(self._under(*place), None)
-        self._seen |= {before.id} if before else set()
-        content = {"text": self._read(name, path), "source": name}
-        write = {**content, "kind": self._kind, "path": place, "metadata": marks, **self._user}
+    def _import(self, name: str, file: Path, marks: dict[str, str]) -> None:
+        done, path = self._done, [_ROOT, hashlib.sha256(name.encode()).hexdigest()]
+        namesakes = list(self._under(*path))
+        try:
+            text = self._read(name, file)
+        except ImportProblem:
+            self._seen |= {one.id for one in namesakes}
+            raise
+        masked = cache(lambda: self._call(routes.ROUTE, self._question(text)).text or "")
+
+        # 1. Which document it is: the one from this very folder, or else an edition of it.
+        own = next((one for one in namesakes if one.metadata.get(_PLACE) == marks[_PLACE]), None)
+        before = own or (edition_of(masked(), namesakes) if namesakes else None)
+        if any(one is not before for one in namesakes):
+            path.append(uuid.uuid4().hex)
+        content = {"text": text, "source": name}
+        write = {**content, "kind": self._kind, "path": path, "metadata": marks, **self._user}
+
+        # 2. Store it, if it is new.
         if before is None:
             dropped = self._write(write)
             done.skipped += dropped
             done.stored += not dropped
+            if namesakes and not dropped:
+                self._note(
+                    f"{name} is unlike the document of that name from another folder, so both are "
+                    f"kept. To drop the other, delete {' or '.join(one.id for one in namesakes)}."
+                )
             return
+
+        # 3. Or bring the stored one up to date.
+        self._match(before)
         metadata = before.metadata | marks
+        renamed = before.metadata.get(_FOLDER) != marks[_FOLDER]
+        change = {"id": before.id, **content, "metadata": metadata}
         if before.kind != self._kind:  # which no update can change
-            routed = self._call(routes.ROUTE, self._question(content["text"]) | content)
+            routed = self._call(routes.ROUTE, self._question(text) | content)
             if routed.core is None:
                 raise Forbidden(routed.reason)
             self._call(routes.DELETE, {"id": before.id})
             self._write(write | before.model_dump(include=_SET_BY_HAND) | {"metadata": metadata})
-            done.updated += 1
-            return
-        moved = before.metadata.get(_FOLDER) != marks[_FOLDER]
-        change = {"id": before.id, **content, "metadata": metadata}
-        if (not moved and self._is_same(before, content["text"])) or (
+        # A dry run numbers a user's tokens afresh, so it cannot show that their values differ.
+        elif (not renamed and before.text == (text if before.core == "user" else masked())) or (
             self._call(routes.UPDATE, change).text == before.text
         ):
             done.already_stored += 1
             return
         done.updated += 1
-        if moved:
+        if not own:
             self._note(
-                f"{name} replaced a document of that name from another folder. To keep both, "
-                "import a folder that holds the two."
+                f"{name} replaced a similar document of that name from another folder. To keep "
+                "both, import a folder that holds the two."
             )
+
+    def _match(self, stored: Memory) -> None:
+        """It has a file here, so the place that it came from is this folder's, or once was."""
+        self._seen.add(stored.id)
+        self._places.add(stored.metadata.get(_PLACE))
 
     def _write(self, write: Mapping[str, object]) -> bool:
         """Gives whether the table dropped it as chatter."""
@@ -147,12 +179,6 @@ class Sync:
             if error.code != "path_taken":
                 raise
             raise Conflict("it is stored, but this key may not read it to compare") from None
-
-    def _is_same(self, stored: Memory, text: str) -> bool:
-        """A dry run numbers a user's tokens afresh, so it cannot show that their values differ."""
-        if stored.core == "user":
-            return stored.text == text
-        return self._call(routes.ROUTE, self._question(text)).text == stored.text
 
     def _sweep(self, from_here: list[Memory], prune: bool) -> None:
         """After a failure nothing is deleted: that file may be a missing one's replacement."""
