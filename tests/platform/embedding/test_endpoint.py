@@ -4,10 +4,11 @@ import json
 import threading
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support.deployment import refused
+from support.deployment import deployed, refused
 
 import twincore_encoders
 from twincore.engine import embedding
@@ -23,6 +24,9 @@ class Handler(BaseHTTPRequestHandler):
         assert body["model"] == "m" and all(body["input"])
         mock.seen += body["input"]
         mock.answering.wait()
+        if len(body["input"]) > mock.most or any("zither" in text for text in body["input"]):
+            self.send_error(400)
+            return
         # Shorter than the local model's, not of unit length, and out of order.
         vectors = 3 * mock.encoder.embed(body["input"])[:, :256]
         data = [{"index": n, "embedding": one} for n, one in enumerate(vectors.tolist())][::-1]
@@ -38,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def endpoint():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as mock:
-        vars(mock).update(seen=[], status=200, body=None, answering=threading.Event())
+        vars(mock).update(seen=[], status=200, most=32, body=None, answering=threading.Event())
         mock.encoder = twincore_encoders.load(twincore_encoders.GUARD_MODEL)
         mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
         mock.answering.set()
@@ -49,7 +53,9 @@ def endpoint():
 
 
 @pytest.fixture
-def site(deploy, tmp_path, endpoint):
+def site(request, deploy, tmp_path, endpoint):
+    if mode := getattr(request, "param", None):
+        deploy = partial(deployed, request.getfixturevalue("cluster") if mode == "server" else None)
     with deploy(tmp_path, embedder="m", embedder_url=endpoint.url, embedder_key="k") as deployment:
         yield deployment
 
@@ -84,6 +90,24 @@ def test_it_sees_only_masked_text_and_its_outage_loses_nothing(site, endpoint):
         site.runtime.warm()
     assert "granite" in site.call(routes.REINDEX).message
     assert site.memory.recall("musical instrument", user_id="u")[0].id == cello.id
+
+
+@pytest.mark.both_modes
+def test_a_refused_text_or_batch_holds_up_no_other_memory(site, endpoint):
+    endpoint.most = 10
+    site.runtime.warm()
+    endpoint.status = 500
+    texts = ["I keep bees", "I restore a zither", "I row boats"]
+    written = site.memory.remember_many({"text": text, "user_id": "u"} for text in texts)
+    assert not any(one.indexed for one in written)
+
+    endpoint.status = 200
+    found = site.memory.recall("water sports", user_id="u")
+    assert (found[0].text, found.degraded) == (texts[2], False)
+    found = site.memory.recall("zither", user_id="u")
+    assert (found[0].text, found.degraded) == (texts[1], True)
+    assert site.memory.remember("I sold the zither", user_id="u").indexed
+    site.assert_sound()
 
 
 def test_a_bad_answer_is_named_and_a_silent_endpoint_is_waited_for_once(endpoint, tmp_path):

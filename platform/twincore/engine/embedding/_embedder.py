@@ -37,6 +37,8 @@ class Embedder:
     dimension: int
     # One unit vector a text, of any length. Behind an endpoint it can raise `EmbedderDown`.
     embed: Embed
+    # The same for what is stored, which gets a vector even if an endpoint will never take it.
+    embed_stored: Embed
     encoder: Encoder | None = None
     close: Callable[[], None] = lambda: None
 
@@ -57,7 +59,8 @@ def local(model: str, known: Identity | None = None) -> Embedder:
         identity = Identity(
             model=model, fingerprint=encoder.fingerprint, scale=_scale_of(encoder), structured=True
         )
-    return Embedder(identity, encoder.dimension, partial(_whole, encoder), encoder)
+    embed = partial(_whole, encoder)
+    return Embedder(identity, encoder.dimension, embed, embed, encoder)
 
 
 def remote(settings: Settings, url: str, model: str, known: Identity | None = None) -> Embedder:
@@ -68,7 +71,8 @@ def remote(settings: Settings, url: str, model: str, known: Identity | None = No
         known = _probed(Endpoint(settings, url, model, None), model, fingerprint)
     assert known.endpoint_dimension
     endpoint = Endpoint(settings, url, model, known.endpoint_dimension)
-    return Embedder(known, known.endpoint_dimension, endpoint.embed, close=endpoint.close)
+    stored = partial(endpoint.embed, stand_in=True)
+    return Embedder(known, known.endpoint_dimension, endpoint.embed, stored, close=endpoint.close)
 
 
 def _probed(endpoint: Endpoint, model: str, fingerprint: str) -> Identity:

@@ -1,5 +1,6 @@
 """An OpenAI-compatible embeddings endpoint. It is given only what was made from masked text."""
 
+import logging
 import threading
 import time
 from collections.abc import Sequence
@@ -15,12 +16,21 @@ from twincore.engine.upstream import Upstream, UpstreamFailed, UpstreamSilent
 from twincore.settings import Settings
 from twincore.storage.cores.contract import CoreError
 
+_log = logging.getLogger(__name__)
+
 _TEXTS_A_CALL = 32
+_BLANK = "."
+# Any other status may be about the texts: some servers answer 500 to one that is too long.
+_BUSY = (408, 429, 502, 503, 504)
 _MAX_ANSWER_BYTES = 2**24
 
 
 class EmbedderDown(CoreError):
     """Without vectors a core can be neither filled nor searched by meaning."""
+
+
+class _Refused(EmbedderDown):
+    """The endpoint is there, and did not take this call."""
 
 
 class _Item(BaseModel):
@@ -43,12 +53,33 @@ class Endpoint:
         self._lock, self._stack = threading.Lock(), ExitStack()
         self._portal: BlockingPortal | None = None
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One unit vector a text. Raises `EmbedderDown`, which quotes nothing of an answer."""
+    def embed(self, texts: Sequence[str], *, stand_in: bool = False) -> NDArray[np.float32]:
+        """One unit vector a text. Raises `EmbedderDown`, which quotes nothing of an answer.
+
+        With `stand_in`, a text that the endpoint refuses, while it takes others, gets the vector
+        of a blank one. Otherwise no later memory of its core could be indexed.
+        """
         # A text that was only a name has nothing left, and an empty input is refused.
-        texts = [text if text.strip() else "." for text in texts]
-        steps = range(0, len(texts), _TEXTS_A_CALL)
-        return np.concatenate([self._vectors(texts[at : at + _TEXTS_A_CALL]) for at in steps])
+        texts = [text if text.strip() else _BLANK for text in texts]
+        calls = (texts[at : at + _TEXTS_A_CALL] for at in range(0, len(texts), _TEXTS_A_CALL))
+        return np.concatenate([self._halving(call, stand_in) for call in calls])
+
+    def _halving(self, texts: Sequence[str], stand_in: bool) -> NDArray[np.float32]:
+        """A refusal may be of so many texts at once, of one of them, or of everything."""
+        try:
+            return self._vectors(texts)
+        except _Refused:
+            if len(texts) == 1 and not stand_in:
+                raise
+        if half := len(texts) // 2:
+            halves = texts[:half], texts[half:]
+            return np.concatenate([self._halving(part, stand_in) for part in halves])
+        blank = self._vectors([_BLANK])
+        try:
+            return self._vectors(texts)  # the fault may have passed just then
+        except _Refused as error:
+            _log.warning("A passage will be found only by its keywords. %s", error)
+            return blank
 
     def _vectors(self, texts: Sequence[str]) -> NDArray[np.float32]:
         answer = self._call(texts)
@@ -92,7 +123,8 @@ class Endpoint:
         with anyio.fail_after(self._seconds):
             async with self._upstream.send("/embeddings", body) as answer:
                 if answer.status != 200:
-                    raise _down(f"answered with status {answer.status}")
+                    kind = EmbedderDown if answer.status in _BUSY else _Refused
+                    raise kind(f"The embeddings endpoint answered with status {answer.status}.")
                 return await answer.read(_MAX_ANSWER_BYTES)
 
     def close(self) -> None:

@@ -43,7 +43,7 @@ def encode(encoder: Embedder, memories: Sequence[Masked]) -> list[Encoded]:
     if not memories:
         return []
     cut = [_texts(encoder, memory.text) for memory in memories]
-    vectors = encoder.embed([readable(part) for parts in cut for part in parts])
+    vectors = encoder.embed_stored([readable(part) for parts in cut for part in parts])
     ends = np.cumsum([len(parts) for parts in cut])
     return [
         Encoded(own, [_terms_of(part) for part in parts])
