@@ -77,6 +77,17 @@ async def test_a_model_recalls_and_forgets_one_conversation(site, connect, user)
     assert (site.texts(user), len(site.texts(f"{user}2"))) == (["I row in crew b"], 1)
 
 
+async def test_a_brief_recall_gives_a_long_memory_s_passage_alone(site, connect, user):
+    long = "# Hull\n\n" + "Scrub it well in spring. " * 25 + "\n\n# Oars\n\nVarnish them yearly."
+    site.memory.remember_many({"text": text, "user_id": user} for text in (long, "I own oars"))
+    async with connect(site.key("agent"), user) as client:
+        asked = {"query": "when do I varnish the oars?", "limit": 2}
+        whole, short = (await use(client, "recall", **asked))["items"]
+        brief = (await use(client, "recall", **asked, brief=True))["items"]
+    assert (whole.pop("text"), whole["passage"]["text"]) == (long, "Varnish them yearly.")
+    assert brief == [whole, short] and "passage" not in short
+
+
 async def test_a_model_reaches_no_other_user_and_changes_nothing_shared(site, connect, user):
     theirs = site.memory.remember("I play the oboe", user_id=f"{user}2").id
     shared = site.memory.remember("Oboe lessons are on Fridays").id

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, StrictInt, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from twincore.interfaces.client.transport import Call
 from twincore.schemas import routes
@@ -73,18 +73,11 @@ class Remember(Tool):
         return written.model_dump(mode="json", include={"id", "text", "expires_at"})
 
 
-def _shown(hit: Hit) -> set[str]:
-    is_part = hit.passage and hit.passage.text != hit.text
-    return {
-        "id",
-        "core",
-        "text",
-        "speaker",
-        "source",
-        "occurred_at",
-        "session_id",
-        *["passage"] * bool(is_part),
-    }
+def _shown(hit: Hit, *, brief: bool) -> dict[str, Any]:
+    fields = {"id", "core", "text", "speaker", "source", "occurred_at", "session_id"}
+    if hit.passage and hit.passage.text != hit.text:
+        fields = {*fields, "passage"} - ({"text"} if brief else set())
+    return hit.model_dump(mode="json", include=fields, exclude_none=True)
 
 
 class Recall(Tool):
@@ -92,10 +85,15 @@ class Recall(Tool):
     description = (
         "Search the user's memories and shared knowledge by meaning and by keyword. Returns the "
         "nearest first, even if none is relevant. `core` is `user` or, for shared knowledge, "
-        "`system`. A long memory has a `passage`, which is the part that matched: to get only such "
-        "parts, use `context`. If `degraded` is true, some memories could not be searched."
+        "`system`. A long memory has a `passage`, which is the part that matched. Always set "
+        "`brief` unless you need whole documents, which may be very long. If `degraded` is true, "
+        "some memories could not be searched."
     )
     query: _Question
+    # Off by default, since released programs read each item's `text`.
+    brief: StrictBool = Field(
+        False, exclude=True, description="Give a long memory's `passage` without its whole `text`."
+    )
     limit: StrictInt = Field(5, ge=1, le=50, description="How many to return.")
     session_id: Name | None = Field(None, description="Search only this conversation.")
     since: Time | None = Field(None, description="Only what happened from then on (RFC 3339).")
@@ -103,9 +101,7 @@ class Recall(Tool):
 
     def run(self, context: ToolContext) -> dict[str, Any]:
         found = context.read(routes.RECALL, self)
-        items = [
-            hit.model_dump(mode="json", include=_shown(hit), exclude_none=True) for hit in found
-        ]
+        items = [_shown(hit, brief=self.brief) for hit in found]
         return {"items": items, "degraded": found.degraded}
 
 
