@@ -15,7 +15,7 @@ from twincore_encoders._errors import EncoderError
 from twincore_encoders._passages import cut
 from twincore_encoders._pausing import pause
 from twincore_encoders._sharing import shared
-from twincore_encoders._source import DEFAULT_MODEL, converted, graphs
+from twincore_encoders._source import DEFAULT_MODEL, GUARD_MODEL, converted, graphs
 from twincore_encoders._tokenizer import Pieces, in_parts, open_tokenizer
 
 # A passage is split again on its own, and its first and last word may then take more pieces.
@@ -34,7 +34,7 @@ def load(model: str = DEFAULT_MODEL) -> "Encoder":
     with _loading:
         if folder not in _loaded:
             try:
-                _loaded[folder] = Encoder(folder)
+                _loaded[folder] = Encoder(folder, fused=model.partition("@")[0] != GUARD_MODEL)
             except Exception as error:  # The native libraries share no base class.
                 raise EncoderError(
                     f"The model in {folder} does not load ({type(error).__name__}). "
@@ -46,7 +46,7 @@ def load(model: str = DEFAULT_MODEL) -> "Encoder":
 class Encoder:
     """A sentence encoder, from `load`. Each call runs on its caller's thread and takes no lock."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, fused: bool = True) -> None:
         manifest = json.loads((folder / "manifest.json").read_bytes())
         self.fingerprint: str = manifest["fingerprint"]
         self.dimension: int = manifest["dimension"]
@@ -59,7 +59,7 @@ class Encoder:
         self._scales = np.load(folder / "scales.npy")
         self._graphs = [
             (graph, [output.name for output in graph.get_outputs()])
-            for graph in map(open_graph, graphs(folder))
+            for graph in (open_graph(path, fused=fused) for path in graphs(folder))
         ]
         self._top: str = self._graphs[-1][1][-1]
 
@@ -126,8 +126,12 @@ class Encoder:
         return [made[name] for name in wanted]
 
 
-def open_graph(path: Path) -> Any:
-    """An ONNX Runtime session that sends no telemetry and runs on the thread that calls it."""
+def open_graph(path: Path, *, fused: bool = True) -> Any:
+    """An ONNX Runtime session that sends no telemetry and runs on the thread that calls it.
+
+    With `fused`, the runtime joins each sum to the normalisation after it. That is a tenth slower
+    and rounds differently, and is kept for the models whose vectors the first release stored.
+    """
     # The official builds report to Microsoft unless this is set before they initialise.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -141,4 +145,9 @@ def open_graph(path: Path) -> Any:
     # Each layer would keep an arena of its own, as large as its busiest moment.
     options.enable_cpu_mem_arena = False
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        path,
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=[] if fused else ["SkipLayerNormFusion"],
+    )
