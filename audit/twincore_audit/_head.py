@@ -37,13 +37,16 @@ class KeyHistory:
         self.keys = [key for key, _ in keys]
         self.current, self.current_start = keys[-1]
 
-    def open(self, commit: Commit) -> Checkpoint | None:
-        """The commit as a checkpoint, or None unless the key in force at its size signed it."""
+    def open(self, commit: Commit, checked: Commit | None = None) -> Checkpoint | None:
+        """The commit as a checkpoint, or None unless the key in force at its size signed it.
+
+        `checked` is one that this process signed or verified, which needs no second check.
+        """
         size, root, signature = commit
         if not (isinstance(root, bytes) and isinstance(signature, bytes) and size > 0):
             return None
         key = next(key for key, start in self._newest_first if start < size)
         text = checkpoint_text(key.name, size, root)
-        if not is_signed(text, key, signature):
+        if commit != checked and not is_signed(text, key, signature):
             return None
         return Checkpoint(key.name, size, root, join_note(text, key, signature))

@@ -68,7 +68,8 @@ class Ledger:
             return sign_checkpoint(self._signing(), 0, EMPTY_ROOT)
         if (cached := self._head) and cached[0] == commit:
             return cached[1]
-        head = self._history.open(commit)
+        tip = self._tip
+        head = self._history.open(commit, tip.commit if tip else None)
         if head is None:
             raise Tampered(None, "the head is not signed by the key in force")
         self._head = commit, head

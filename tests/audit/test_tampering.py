@@ -331,6 +331,14 @@ def test_a_writer_does_not_sign_on_top_of_a_forged_head(site, forge):
         site.write(site.mia)
 
 
+def test_a_writer_checks_a_head_that_is_not_the_one_it_signed(site):
+    site.write(site.mia)
+    site.call("head")
+    site.sql("UPDATE commits SET root = zeroblob(32)")
+    with pytest.raises(Tampered, match="not signed"):
+        site.call("head")
+
+
 def test_a_forged_entry_is_neither_authenticated_nor_exported(site):
     edit(site, 20, actor="f" * 32)
     forged = site.call("entries", [20])
