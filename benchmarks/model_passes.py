@@ -1,6 +1,5 @@
-"""Watch the ONNX Runtime calls of this process. Everything else counts as our own time."""
+"""Keep the ONNX Runtime calls of this process, to run them again alone."""
 
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +11,6 @@ from twincore.engine.admission import CORES
 
 class Passes:
     def __init__(self) -> None:
-        self.cpu: list[float] = []
         self.calls: list[tuple[Any, ...]] = []
 
     def replay(self) -> None:
@@ -28,19 +26,15 @@ class Passes:
 
 
 @contextmanager
-def watched(*, keep: bool = False) -> Iterator[Passes]:
+def watched() -> Iterator[Passes]:
     """Use this once a model has been loaded, since loading turns the runtime's telemetry off."""
     from onnxruntime import InferenceSession
 
     passes, run = Passes(), InferenceSession.run
 
-    def timed(*call: Any) -> Any:
-        start = time.thread_time()
-        result = run(*call)
-        passes.cpu.append(time.thread_time() - start)
-        if keep:
-            passes.calls.append(call)
-        return result
+    def kept(*call: Any) -> Any:
+        passes.calls.append(call)
+        return run(*call)
 
-    with mock.patch.object(InferenceSession, "run", timed):
+    with mock.patch.object(InferenceSession, "run", kept):
         yield passes

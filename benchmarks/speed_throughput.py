@@ -72,7 +72,7 @@ def main() -> None:
             for number in range(options.rounds):
                 writes = history.writes(f"round-{number}")[: options.rows]
                 path.write_text("".join(json.dumps(write) + "\n" for write in writes))
-                with model_passes.watched(keep=True) as passes:
+                with model_passes.watched() as passes:
                     taken = {"import": workload.seconds(import_file, memory, path, len(writes))}
                 taken["models"] = workload.seconds(passes.replay)
                 taken["http"] = workload.seconds(post_all, url, key, writes)
