@@ -6,6 +6,7 @@ from uuid import uuid4
 import pytest
 from support.deployment import Deployment, refused
 from support.interleaving.internals import remains_of, restore_backup
+from support.tables import table_with
 
 from twincore.operations.memory import pipeline
 from twincore.operations.subjects import erasure, merging
@@ -43,11 +44,12 @@ def test_tokens_are_renumbered_and_all_else_stays(site, memory, users):
     memory.remember("I live in Leeds", **said)
     before = memory.list(user_id=visitor, **REVEALED).items
     versions = memory.history(first.id, **REVEALED).items
+    facts = memory.facts(user_id=visitor).items
     site.clock.advance(minutes=5)
 
     done = site.agent().merge(visitor, account)
 
-    assert (done.memories, done.records, done.indexed) == (3, 1, True)
+    assert (done.memories, done.records, done.indexed) == (3, len(facts), True)
     assert site.texts(visitor) == []
     assert site.texts(account)[1:3] == [
         "Ask <PERSON_2> or <PERSON_1>, at <EMAIL_ADDRESS_1>",
@@ -117,6 +119,73 @@ def test_the_accounts_own_state_keeps_its_place(memory, users):
     assert len(memory.export(users[1])["records"]) == 2
 
 
+@pytest.mark.parametrize("merges_again", [False, True])
+def test_what_was_displaced_goes_with_its_conversation(site, memory, users, merges_again):
+    visitor, account = users
+    for user in users:
+        memory.set_state({"of": user[:7]}, user_id=user, session_id="chat")
+        items = [{"path": ["thread", "1"], "data": user}]
+        site.call(routes.PUT_AGENT_CHECKPOINTS, user_id=user, items=items)
+    memory.merge(visitor, account)
+    if merges_again:
+        memory.delete(memory.state(user_id=account, session_id="chat")[0].id)
+        memory.merge(account, account := uuid4().hex)
+        assert not memory.state(user_id=account, session_id="chat").items
+
+    memory.delete_many(user_id=account, session_id="chat")
+    site.call(routes.DROP_AGENT_CHECKPOINTS, user_id=account, path=["thread"])
+    assert memory.export(account)["records"] == []
+
+
+def test_a_town_is_matched_with_an_address_from_the_other_side(site, memory, users):
+    visitor, account = users
+
+    def addresses_after(text):
+        site.clock.advance(minutes=1)
+        memory.remember(text, user_id=account)
+        return [one.value for one in memory.facts(user_id=account, relation="address")]
+
+    memory.remember("my address is 8 Victoria Road, Leeds LS6 1AS", user_id=visitor)
+    memory.merge(visitor, account)
+    assert addresses_after("We moved to Leeds") == ["<STREET_ADDRESS_1>"]
+    assert addresses_after("We moved to York") == []
+
+
+def test_a_task_goes_on_and_goes_back_under_its_workflow(site, memory, users):
+    visitor, account = users
+    states = {"open": {"to": "booked"}, "booked": {"back": "open"}}
+    stay = {"id": "stay", "start": "open", "states": states, "variables": {"mail": "open"}}
+    site.activate(table_with(workflows=[stay]))
+    memory.remember("Write to mia@example.com", user_id=account)
+    here = {"user_id": visitor, "session_id": "chat"}
+    memory.set_state({"mail": "omar@example.com"}, workflow="stay", **here)
+    memory.set_state({"mail": "noor@example.com"}, to="booked", **here)
+    memory.merge(visitor, account)
+
+    here["user_id"] = account
+    with refused("variable_frozen"):
+        memory.set_state({"mail": "<EMAIL_ADDRESS_2>"}, **here)
+    back = memory.set_state({}, back_to="open", if_version=2, **here)
+    assert (back.state, back.variables) == ("open", {"mail": "<EMAIL_ADDRESS_2>"})
+    assert memory.state(**here, **REVEALED)[0].variables == {"mail": "omar@example.com"}
+
+
+def test_a_value_that_was_only_masked_moves_and_lasts_its_day(site, memory, users):
+    visitor, account = users
+    agent = site.agent()
+    agent.mask("mia@example.com", user_id=account)
+    agent.mask("omar@example.com", user_id=visitor)
+    memory.merge(visitor, account)
+    site.run_jobs()
+
+    assert "omar@example.com" in str(memory.export(account)["records"])
+    assert agent.mask("omar@example.com", user_id=account).text == "<EMAIL_ADDRESS_2>"
+    site.clock.advance(days=1, minutes=1)
+    site.run_jobs()
+    owner = site.store.keys.subject(subject_of(site, account))
+    assert site.service.vaults.values(owner) == {}
+
+
 def test_holds_and_the_stricter_choices_are_kept(site, memory, users):
     visitor, account = users
     for user in users:
@@ -126,12 +195,13 @@ def test_holds_and_the_stricter_choices_are_kept(site, memory, users):
     site.request("restriction", visitor)
     hold = site.call(routes.HOLD, user_id=visitor, reason="a dispute")
     bound = site.agent(user_id=visitor)
+    site.clock.advance(days=3)
 
     memory.merge(visitor, account)
 
     summary = site.call(routes.SUBJECT, user_id=account)
     assert summary.restricted and summary.withdrawn_purposes == ["marketing", "research"]
-    assert [(one.id, one.reason) for one in summary.holds] == [(hold.id, "a dispute")]
+    assert summary.holds == [hold.model_copy(update={"subject": summary.subject})]
     with refused("key_revoked"):
         bound.list()
     assert memory.erase(account).status == "held"

@@ -207,3 +207,18 @@ def test_the_commands_merge_choose_and_delete(twincore):
     assert twincore.json("list", "--user", "u1", "--until", "2020-01-01")["items"] == []
     twincore("delete", "--user", "u1", exits=2)
     assert twincore.json("delete", "--user", "u1", "--session-id", "chat") == {"deleted": 1}
+
+
+def test_a_short_answer_is_read_with_the_question_before_it_in_the_list(memory):
+    here, said = {"user_id": "answers", "session_id": "chat"}, []
+
+    def homes_after(*turns):
+        said.extend({"role": role, "content": text} for role, text in turns)
+        memory.remember_messages(said, **here)
+        return [one.value for one in memory.facts(user_id="answers", relation="lives_in")]
+
+    asks = "assistant", "Thanks! Where do you live?"
+    assert homes_after(asks) == []
+    trip = ("assistant", "Where are you flying to?"), ("user", "Tallinn")
+    assert homes_after(("user", "why do you ask?"), *trip) == []
+    assert homes_after(asks, ("user", "Tallinn")) == ["Tallinn"]

@@ -8,6 +8,9 @@ from twincore.storage.owner import Owner
 from twincore.storage.store import Store
 from twincore.storage.tables import statuses
 
+# In place of a kind, for the slot of a record whose own was taken. Only a deletion looks there.
+DISPLACED = "displaced"
+
 
 def family(connection: Connection, store: Store, owner: Owner) -> list[Owner]:
     """The owner, and then those that were merged into it."""

@@ -18,6 +18,7 @@ from twincore.schemas.agent_checkpoints import (
 from twincore.schemas.facts import UserRead
 from twincore.schemas.fields import Page
 from twincore.schemas.kinds import AgentCheckpointBody
+from twincore.storage import merges
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.records import open_rows
@@ -85,8 +86,10 @@ def drop(service: Service, caller: Caller, asked: CheckpointRemoval) -> None:
 
     def work(commit: Commit) -> None:
         commit.status(owner)
-        slot = owner.slot(KIND, asked.path)
-        if rows := catalogue.in_slot(commit.connection, owner.id, KIND, slot, None):
+        # The empty path's slot begins every other.
+        slots = {owner.slot(place, asked.path) for place in (KIND, merges.DISPLACED)}
+        found = (catalogue.in_slot(commit.connection, owner.id, KIND, one, None) for one in slots)
+        if rows := [row for some in found for row in some]:
             removal.require_no_hold(commit, owner)
             removal.remove(commit, caller, owner, rows, Action.DELETE)
 

@@ -85,7 +85,8 @@ def _working_records(service: Service, owner: Owner, asked: Deletion) -> list[st
             row.id
             for one in merges.family(connection, service.store, owner)
             for kind in (StateBody.kind, StepBody.kind)
+            for place in (kind, merges.DISPLACED)
             for row in catalogue.in_slot(
-                connection, owner.id, kind, one.slot(kind, [asked.session_id]), None
+                connection, owner.id, kind, one.slot(place, [asked.session_id]), None
             )
         ]

@@ -1,7 +1,7 @@
 """Facts that the service draws from a user's messages. They inherit their source's rule."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,13 +16,15 @@ from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.tables import catalogue, extractions, holds
 from twincore.storage.versions import Placed, Version
-from twincore_guard import Masked, is_machine, is_place
+from twincore_guard import Content, Masked, is_machine, is_place
 
 USER = "user"
 _THE_USER = re.compile(r"user|human|customer|me|用户|客户|顾客|我", re.IGNORECASE)
 # Chinese has no spaces, so every two neighbouring characters count as a word.
 _PLACE_WORD = re.compile(r"(?=([\u3400-\u9fff]{2}|\b(?!the\b|new\b)[a-zà-ɏ]{3,}))")
 _HAS_TOWN = re.compile(r", *\D{3}|\d{4} \w|\d[a-z]{2}$|[市县区]")
+
+_Derivation = Callable[[Commit, Placed[Body]], None]
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,10 @@ def subject_of(masked: Masked) -> str | None:
     return USER if _THE_USER.fullmatch(speaker) else speaker
 
 
-def _prompt(service: Service, version: Version[Body]) -> str:
-    """The assistant's turn that a new message follows, if that is the last thing stored."""
+def _prompt(service: Service, version: Version[Body], follows: Masked | None) -> str:
+    """The assistant's turn that a new message follows, in its call or as the last thing stored."""
+    if follows:
+        return "" if subject_of(follows) else follows.text
     owner = version.owner
     with service.store.ledger.snapshot() as connection:
         before = catalogue.last_entry(connection, owner.id) - 1
@@ -77,26 +81,28 @@ def _prompt(service: Service, version: Version[Body]) -> str:
     return ""
 
 
-def _locality(service: Service, owner: Owner, relation: str, said: Masked) -> list[str]:
+def locality_of(owner: Owner, relation: str, revealed: Content) -> list[str]:
     """Keyed hashes of a place's words, by which a town is matched with a masked address."""
-    if relation not in ("lives_in", "address"):
-        return []
-    value = timeline.key(timeline.parts(said.reveal(service.vaults.values_in(owner, [said])))[1])
+    value = timeline.key(timeline.parts(revealed)[1])
     words = _PLACE_WORD.findall(value)
     if relation == "address" and not (_HAS_TOWN.search(value) or is_place(value.split()[-1])):
         return []
     return sorted({owner.hash("locality", word)[:8] for word in words})
 
 
-def _explicit(service: Service, version: Version[Body]) -> list[Derived]:
+def _explicit(service: Service, version: Version[Body], follows: Masked | None) -> list[Derived]:
     """What a message says outright."""
     masked, found = version.masked, []
     if (subject := subject_of(masked)) is None:
         return []
     answers = not version.previous and extractor.may_be_an_answer(masked.text)
-    for one in extractor.extract(masked.text, _prompt(service, version) if answers else ""):
+    prompt = _prompt(service, version, follows) if answers else ""
+    for one in extractor.extract(masked.text, prompt):
         said = masked.statement(one.relation, one.start, one.end, by_speaker=subject != USER)
-        locality = _locality(service, version.owner, one.relation, said)
+        locality = []
+        if one.relation in ("lives_in", "address"):
+            revealed = said.reveal(service.vaults.values_in(version.owner, [said]))
+            locality = locality_of(version.owner, one.relation, revealed)
         found.append(
             Derived(said, one.relation, [version.id], effect=one.effect, locality=locality)
         )
@@ -104,9 +110,19 @@ def _explicit(service: Service, version: Version[Body]) -> list[Derived]:
 
 
 def prepare(
-    service: Service, caller: Caller, version: Version[Body]
-) -> Callable[[Commit, Placed[Body]], None]:
-    """Read a memory's facts now, and give what records them in the memory's own commit."""
+    service: Service, caller: Caller, versions: Sequence[Version[Body]]
+) -> Iterator[_Derivation]:
+    """Read each memory's facts now, and give what records them in the memory's own commit."""
+    last: dict[tuple[str, str | None], Masked] = {}
+    for version in versions:
+        conversation = version.owner.id, version.body.session
+        yield _derivation(service, caller, version, last.get(conversation))
+        last[conversation] = version.masked
+
+
+def _derivation(
+    service: Service, caller: Caller, version: Version[Body], follows: Masked | None
+) -> _Derivation:
     masked, before = version.masked, version.previous
     reworded = not before or (masked.text, masked.speaker) != (
         before.masked.text,
@@ -119,7 +135,7 @@ def prepare(
         or subject_of(masked) != subject_of(before.masked)
     )
     is_turn = is_new and version.owner.subject is not None and version.body.kind == "message"
-    found = _explicit(service, version) if is_turn else []
+    found = _explicit(service, version, follows) if is_turn else []
 
     def record(commit: Commit, placed: Placed[Body]) -> None:
         if is_new and before:

@@ -150,7 +150,7 @@ def _embedded(service: Service, versions: list[Version[Kind]]) -> Iterator[list[
 def _record(
     service: Service, caller: Caller, drafts: Sequence[Draft[Kind]], versions: list[Version[Kind]]
 ) -> list[Outcome[Kind]]:
-    derivations = [derive.prepare(service, caller, version) for version in versions]
+    derivations = list(derive.prepare(service, caller, versions))
 
     def work(commit: Commit) -> list[Outcome[Kind]]:
         outcomes, stored = [], []

@@ -1,6 +1,7 @@
 """Legal holds, under which an erasure or an expiry waits, and the summary that lists them."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from twincore.engine.service import Service
 from twincore.errors import NotFound
@@ -24,6 +25,7 @@ from twincore.storage.tables import catalogue, holds, register, statuses
 
 class _Placing(Stored):
     reason: str | None
+    placed_at: str | None = None  # set by a merge, whose entry is later than the hold
 
 
 def _known_subject(store: Store, caller: Caller, user_id: str) -> Owner:
@@ -43,22 +45,38 @@ def place(service: Service, caller: Caller, new: NewHold) -> Hold:
     return service.record(lambda commit: add(commit, caller, owner, new_id(), reason))
 
 
-def add(commit: Commit, caller: Caller, owner: Owner, hold: str, reason: str | None) -> Hold:
-    entry = commit.log(caller, Action.HOLD_PLACE, _Placing(reason=reason).dump(), owner, ref=hold)
+def add(
+    commit: Commit,
+    caller: Caller,
+    owner: Owner,
+    hold: str,
+    reason: str | None,
+    placed_at: datetime | None = None,
+) -> Hold:
+    body = {"reason": reason} | ({"placed_at": placed_at.isoformat()} if placed_at else {})
+    entry = commit.log(caller, Action.HOLD_PLACE, body, owner, ref=hold)
     holds.add(commit.connection, holds.Row(hold, owner.tenant, owner.id, entry))
     commit.note(HoldChange(subject=owner.id, id=hold, on=True))
-    return Hold(id=hold, subject=owner.id, placed_at=commit.now, reason=reason)
+    return Hold(id=hold, subject=owner.id, placed_at=placed_at or commit.now, reason=reason)
+
+
+def _placed(store: Store, connection: Connection, owner: Owner) -> list[Hold]:
+    rows, held = holds.of_subject(connection, owner.id), []
+    entries = store.chain.entries(connection, [row.entry for row in rows])
+    for row, entry in zip(rows, entries, strict=True):
+        body = _Placing.load(entry.body(owner.seal_key))
+        time = datetime.fromisoformat(body.placed_at) if body.placed_at else entry.header.time
+        held.append(Hold(id=row.id, subject=owner.id, placed_at=time, reason=body.reason))
+    return held
 
 
 def hand_over(
     commit: Commit, caller: Caller, source: Owner, target: Owner, reworded: Callable[[str], str]
 ) -> None:
     """For a merge. Each hold keeps its id, so whoever placed it can still release it."""
-    for row in holds.of_subject(commit.connection, source.id):
-        (entry,) = commit.store.chain.entries(commit.connection, [row.entry])
-        reason = _Placing.load(entry.body(source.seal_key)).reason
-        holds.drop(commit.connection, row.id)
-        add(commit, caller, target, row.id, reason and reworded(reason))
+    for hold in _placed(commit.store, commit.connection, source):
+        holds.drop(commit.connection, hold.id)
+        add(commit, caller, target, hold.id, hold.reason and reworded(hold.reason), hold.placed_at)
 
 
 @handles(routes.RELEASE)
@@ -99,17 +117,11 @@ def summarize(store: Store, connection: Connection, owner: Owner) -> SubjectSumm
     if (status := statuses.read(connection, owner.id)).erased:
         raise Stale
     names = {owner.hash("purpose", one): one for one in details.purposes(connection, store, owner)}
-    rows, held = holds.of_subject(connection, owner.id), []
-    for row, entry in zip(
-        rows, store.chain.entries(connection, [r.entry for r in rows]), strict=True
-    ):
-        reason = _Placing.load(entry.body(owner.seal_key)).reason
-        held.append(Hold(id=row.id, subject=owner.id, placed_at=entry.header.time, reason=reason))
     return SubjectSummary(
         subject=owner.id,
         memories=catalogue.count_live(connection, owner.id),
         restricted=status.frozen,
         # A withdrawal that a restore took from the journal is known by its hash alone.
         withdrawn_purposes=sorted(names.get(hashed, "(unnamed)") for hashed in status.withdrawn),
-        holds=held,
+        holds=_placed(store, connection, owner),
     )

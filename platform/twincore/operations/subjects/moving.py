@@ -1,16 +1,18 @@
 """Moving all of one subject's memories and records to another, inside one commit."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
 
+from twincore.operations.memory import derive
 from twincore.schemas.kinds import (
     AgentCheckpointBody,
     BlockBody,
     Body,
+    FactBody,
     RecordBody,
     StateBody,
     StepBody,
@@ -22,7 +24,7 @@ from twincore.storage.database import chunks
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, Stale, open_rows
 from twincore.storage.tables import catalogue, extractions, vault
-from twincore_guard import Adoption, Masked, TokenBook
+from twincore_guard import Adoption, Masked, TokenBook, VaultValue
 
 # A step's body can be half a megabyte.
 _OPENED_AT_ONCE = 32
@@ -37,6 +39,7 @@ class Move:
         self.rows = catalogue.live(commit.connection, source.id)
         self.purposes: set[str] = set()
         self._session_ids: dict[str | None, tuple[str, bool]] = {}
+        self._values: Mapping[int, VaultValue] = {}
 
     def survey(self) -> None:
         """Learn the purposes, and each conversation's id from any record that has it."""
@@ -58,7 +61,8 @@ class Move:
             (theirs,), (stamp,) = (keys.counters(connection, one.id) for one in (source, target))
             counters = target.open(stamp, "counters") if stamp else {}
             book = TokenBook(vault.values(connection, target).values(), counters)
-            values = vault.values(connection, source, used).values()
+            self._values = vault.values(connection, source, used)
+            values = self._values.values()
             adoption = Adoption(book, values, source.open(theirs, "counters") if theirs else {})
             if new := book.take_new():
                 sealed = target.seal(dict(book.counters), "counters")
@@ -72,7 +76,8 @@ class Move:
 
         def moved(place: dict[str, Any], body: Body, masked: Masked) -> tuple[Body, Masked]:
             # The tokens change, and so will the vectors.
-            return replace(self._sealed_anew(body), embedding="", **place), adoption.masked(masked)
+            body = replace(self._keyed_anew(body, masked), embedding="", **place)
+            return body, adoption.masked(masked)
 
         for rows in chunks(self.rows, _OPENED_AT_ONCE):
             for record in self._opened(rows):
@@ -84,7 +89,8 @@ class Move:
     def _opened(self, rows: Sequence[catalogue.Row]) -> list[Record[Body]]:
         return open_rows(self._commit.store, self._commit.connection, self._source, rows, Body)
 
-    def _sealed_anew(self, body: Body) -> Body:
+    def _keyed_anew(self, body: Body, masked: Masked) -> Body:
+        """Make again what was hashed or sealed under the source's key."""
         target = self._target
         if known := self._session_ids.get(body.session):
             body = replace(
@@ -93,6 +99,9 @@ class Move:
         if isinstance(body, AgentCheckpointBody):
             content = list(body.unsealed(self._source.open).values())
             body = replace(body, sealed=base64.b64encode(target.seal(content, body.kind)).decode())
+        if isinstance(body, FactBody) and body.locality:
+            revealed = masked.reveal(self._values)
+            body = replace(body, locality=derive.locality_of(target, body.relation, revealed))
         return body
 
     def _place(self, record: Record[Body]) -> dict[str, Any]:
@@ -110,8 +119,9 @@ class Move:
             names = [self._session_ids[body.session][0], body.task]
         else:
             return {}
-        if body.alone and self._is_taken(body, names):
-            return {"slot": target.slot("displaced", [record.id])}
+        was_displaced = body.slot == self._source.slot(merges.DISPLACED, names)
+        if was_displaced or (body.alone and self._is_taken(body, names)):
+            return {"slot": target.slot(merges.DISPLACED, names)}
         return {"slot": target.slot(body.kind, names)}
 
     def _is_taken(self, body: RecordBody, names: Sequence[str]) -> bool:
