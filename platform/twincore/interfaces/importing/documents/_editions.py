@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from twincore.schemas.memories import Memory
+from twincore_guard import tokens
 
-# A word, or one character of a script that has no spaces. A token counts without its number.
-_WORD = re.compile(r"<([A-Z_]+?)(?:_\d+)?>|([\u0e00-\u0eff\u3040-\u9fff]|[^\W\u3040-\u9fff]+)")
+# A word, or one character of a script that has no spaces.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _LEAST_SHARE = 0.5
 
 
@@ -24,4 +25,6 @@ def edition_of(masked: str, namesakes: Iterable[Memory]) -> Memory | None:
 
 
 def _pairs(text: str) -> set[tuple[str, str]]:
-    return set(pairwise(["", *(token or word for token, word in _WORD.findall(text)), ""]))
+    """Neighbouring words. A token counts without its number."""
+    unnumbered = tokens.NUMBERED.sub(lambda token: tokens.spell(tokens.parse(token[0])[0]), text)
+    return set(pairwise(["", *_WORD.findall(unnumbered), ""]))
