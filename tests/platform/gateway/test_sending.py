@@ -198,12 +198,14 @@ def test_a_value_that_json_escaped_is_filled_as_it_reads(post, upstream):
 
 def test_a_sending_is_in_the_ledger_before_it_leaves(gateway, post, upstream, user):
     memory = gateway.memory.remember("Ring me on 415-555-0142", user_id=user).id
+    facts = [fact.id for fact in gateway.memory.facts(user_id=user)]
     seen = []
     upstream.answer = lambda _: seen.extend(gateway.memory.export(user)["reads"]) or Says("Yes.")
     post(f"Ring me, or write to {EMAIL}", purpose="support")
     (sent,) = [read for read in seen if read["action"] == "send"]
     assert (sent["by"], sent["purpose"], sent["upstream"]) == ("plain", "support", upstream.name)
-    assert (sent["memories"], sent["types"]) == ([memory], ["EMAIL_ADDRESS", "PHONE_NUMBER"])
+    assert set(sent["memories"]) == {memory, *facts}
+    assert sent["types"] == ["EMAIL_ADDRESS", "PHONE_NUMBER"]
 
 
 def test_the_table_refuses_by_purpose_or_category(gateway, post, upstream, user):
