@@ -79,8 +79,12 @@ class Test:
         return differs if self.name == "ne" else not differs
 
     def _is_in_range(self, value: object) -> bool:
-        if (bound := _instant(self.bound)) and (time := _instant(value)):
-            return _RANGES[self.name](time, bound)
+        if bound := _instant(self.bound):
+            if time := _instant(value):
+                return _RANGES[self.name](time, bound)
+            # As text, a word or a masked date would come after every time.
+            if not (isinstance(value, str) and value[:1].isdecimal()):
+                return False
         types = (str,) if isinstance(self.bound, str) else (int, float)
         return type(value) in types and _RANGES[self.name](value, self.bound)
 
