@@ -4,6 +4,7 @@ from uuid import uuid4
 
 import pytest
 from support.deployment import refused
+from support.tables import table_with
 
 from twincore import Twincore
 from twincore.schemas import routes
@@ -108,6 +109,13 @@ def test_times_in_filters_compare_as_instants(memory, me, test, matches):
     assert len(memory.list(filters={"due": test}, **me)) == matches
 
 
+def test_a_range_of_times_deletes_nothing_that_is_no_time(memory, me):
+    due = ("2026-04", "2026-04-02", "tbd", "<DATE_OF_BIRTH_1>", "")
+    memory.remember_many({"text": "An invoice", "metadata": {"due": one}, **me} for one in due)
+    assert memory.delete_many(filters={"due": {"lt": "2026-03-01"}}, **me).deleted == 0
+    assert memory.delete_many(filters={"due": {"gte": "2026-03-01"}}, **me).deleted == 2
+
+
 def test_history_has_every_version_that_the_caller_may_read(site, memory, me):
     written = memory.remember("Ring 415-555-0142", readers=["curator"], session_id="chat", **me)
     site.clock.advance(hours=1)
@@ -172,9 +180,31 @@ def test_a_chats_messages_are_stored_once_however_often_they_are_sent(site, memo
         ("assistant", "Done, Mia Chen. Another?"),
         ("user", "Book the late one"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("messages", "named"),
+    [
+        ([{"role": "usr", "content": "Hello"}], "messages.1.role"),
+        ([{"role": "user", "content": "cut \ud83d"}], "messages.1.content"),
+        ([{"role": "ai", "content": [{"type": "text", "text": "\0"}]}], "messages.1.content"),
+        ([{"role": "user", "content": "Hello"}] * 501, "messages: 501 are new"),
+    ],
+)
+def test_a_refusal_names_the_message_and_ignores_what_is_not_stored(memory, me, messages, named):
+    output = {"role": "tool", "content": "\0 \ud83d"}
     with refused("invalid") as caught:
-        memory.remember_messages([{"role": "usr", "content": "Hello"}], **me)
-    assert "role" in str(caught.value)
+        memory.remember_messages([output, *messages], session_id="chat", **me)
+    assert str(caught.value).startswith(named)
+
+
+def test_chatter_that_was_dropped_is_not_new_again(site, memory, me):
+    when = "{operation: write, user: true, purpose: brief}"
+    site.activate(table_with(f"{{id: brief, when: {when}, core: user, skip_chatter: true}}"))
+    chat = [{"role": "user", "content": text} for text in ("ok", "I row", "I swim")]
+    here = {"session_id": "chat", "purpose": "brief", **me}
+    assert [one.id is None for one in memory.remember_messages(chat[:2], **here)] == [True, False]
+    assert [one.text for one in memory.remember_messages(chat, **here)] == ["I swim"]
 
 
 def test_near_repeats_are_one_result(memory, me):
@@ -189,8 +219,9 @@ def test_near_repeats_are_one_result(memory, me):
 def test_texts_that_only_look_alike_are_not_folded(memory, me):
     texts = ("The dose is 1.5 mg", "The dose is 15 mg", "The dose is -15 mg", "The dose is 1 5 mg")
     items = [{"text": text, **me} for text in texts]
-    memory.remember_many([*items, {**items[0], "metadata": {"drug": "B"}}])
-    assert len(memory.recall("dose", limit=9, **me)) == 5
+    others = {"metadata": {"drug": "B"}}, {"metadata": {"position": "left"}}, {"speaker": "nurse"}
+    memory.remember_many([*items, *(items[0] | other for other in others)])
+    assert len(memory.recall("dose", limit=9, **me)) == 7
 
 
 def test_a_context_recalls_only_what_bears_on_the_query(site, memory, me):

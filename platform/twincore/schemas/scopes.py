@@ -3,7 +3,16 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import ConfigDict, Field, StrictBool, StrictStr, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictStr,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from twincore.schemas.fields import (
     Answer,
@@ -15,12 +24,15 @@ from twincore.schemas.fields import (
     Roles,
     Seconds,
     Slug,
+    Text,
     Time,
 )
 from twincore.schemas.memories import Get, Memory, Narrowed, NarrowOptions, ReadOptions
 
 MAX_MESSAGES = 10_000
 _SPEAKERS = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+_TEXT: TypeAdapter[str] = TypeAdapter(Text)
 
 
 class Deletion(Narrowed):
@@ -63,17 +75,19 @@ class Message(Request):
     role: Literal["user", "human", "assistant", "ai", "system", "developer", "tool", "function"]
     content: StrictStr | list[MessagePart] | None = None
 
+    @field_validator("content")
+    @classmethod
+    def _as_said(cls, content: str | list[MessagePart] | None, info: ValidationInfo) -> str | None:
+        """Keep only the text to store, so that nothing else can be a reason to refuse."""
+        if isinstance(content, list):
+            content = "\n".join(p.text for p in content if p.type in _TEXT_PARTS and p.text)
+        said = (content or "").strip()
+        return _TEXT.validate_python(said) if said and info.data.get("role") in _SPEAKERS else None
+
     @property
     def speaker(self) -> str | None:
         """None for instructions and for tools' results, which nobody said."""
         return _SPEAKERS.get(self.role)
-
-    @property
-    def text(self) -> str:
-        if not isinstance(self.content, list):
-            return (self.content or "").strip()
-        said = (part for part in self.content if part.type in ("text", "input_text", "output_text"))
-        return "\n".join(part.text for part in said if part.text).strip()
 
 
 class Messages(Request):
