@@ -111,12 +111,24 @@ def test_records_and_conversations_stay_addressable(site, memory, users, monkeyp
     assert not memory.steps(**here).items and not memory.state(**here).items
 
 
-def test_the_accounts_own_state_keeps_its_place(memory, users):
+def test_the_accounts_own_state_and_threads_keep_their_places(site, memory, users):
+    visitor, account = users
     for user in users:
-        memory.set_state({"of": user[:7]}, user_id=user, session_id="chat")
-    memory.merge(*users)
-    assert memory.state(user_id=users[1], session_id="chat")[0].variables == {"of": "account"}
-    assert len(memory.export(users[1])["records"]) == 2
+        memory.set_state({"cart": user[:7]}, user_id=user, session_id="chat")
+        paths = [["both", user], [user, "1"], [user, "2"]]
+        items = [{"path": path, "data": user} for path in paths]
+        site.call(routes.PUT_AGENT_CHECKPOINTS, user_id=user, items=items)
+    memory.merge(visitor, account)
+
+    def thread(name):
+        return [one.data for one in site.call(routes.AGENT_CHECKPOINTS, user_id=account, path=name)]
+
+    assert (thread(["both"]), thread([visitor])) == ([account], [visitor, visitor])
+    assert memory.state(user_id=account, session_id="chat")[0].variables == {"cart": "account"}
+    assert len(memory.export(account)["records"]) == 8
+    later = {"user_id": account, "session_id": "later"}
+    memory.remember("What is in the cart?", **later)
+    assert memory.set_state({}, inherit=True, **later).variables == {"cart": "account"}
 
 
 @pytest.mark.parametrize("merges_again", [False, True])

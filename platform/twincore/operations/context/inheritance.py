@@ -32,7 +32,8 @@ def source(service: Service, caller: Caller, change: StateChange) -> State | Non
         latest[session] = max(latest.get(session, 0), state.row.entry)
     others = (one for one in sorted(latest, key=latest.__getitem__, reverse=True) if one != this)
     # A copy of a workflow's task could make each of its moves a second time.
-    free = (state for state in states if state.body.workflow is None)
+    free = (state for state in reversed(states) if state.body.workflow is None)
+    # Where a merge left a task with two states, the older is the one in use.
     of_task = {state.body.session: state for state in free if state.body.task == change.task}
     candidates = [of_task[one] for one in islice(others, _CONVERSATIONS) if one in of_task]
     for first in reading.open(opening).values():

@@ -40,6 +40,7 @@ class Move:
         self.purposes: set[str] = set()
         self._session_ids: dict[str | None, tuple[str, bool]] = {}
         self._values: Mapping[int, VaultValue] = {}
+        self._shared_threads: dict[str, bool] = {}
 
     def survey(self) -> None:
         """Learn the purposes, and each conversation's id from any record that has it."""
@@ -115,16 +116,23 @@ class Move:
             return {"name": name, "slot": target.slot(body.kind, [name])}
         if isinstance(body, AgentCheckpointBody):
             names = body.unsealed(self._source.open)["path"]
+            is_taken = self._has_thread(body, names[0])
         elif isinstance(body, StateBody | StepBody) and body.session in self._session_ids:
             names = [self._session_ids[body.session][0], body.task]
+            is_taken = body.alone and self._is_taken(body, names)
         else:
             return {}
-        was_displaced = body.slot == self._source.slot(merges.DISPLACED, names)
-        if was_displaced or (body.alone and self._is_taken(body, names)):
+        if is_taken or body.slot == self._source.slot(merges.DISPLACED, names):
             return {"slot": target.slot(merges.DISPLACED, names)}
         return {"slot": target.slot(body.kind, names)}
 
-    def _is_taken(self, body: RecordBody, names: Sequence[str]) -> bool:
+    def _has_thread(self, body: RecordBody, thread: str) -> bool:
+        """Whether the target had it before. A thread resumes from whatever joined it last."""
+        if thread not in self._shared_threads:
+            self._shared_threads[thread] = self._is_taken(body, [thread], exact=False)
+        return self._shared_threads[thread]
+
+    def _is_taken(self, body: RecordBody, names: Sequence[str], *, exact: bool = True) -> bool:
         commit, target = self._commit, self._target
         where = target.id, body.kind, target.slot(body.kind, names), commit.now.timestamp()
-        return bool(catalogue.in_slot(commit.connection, *where, exact=True))
+        return bool(catalogue.in_slot(commit.connection, *where, exact=exact, latest=1))
