@@ -20,6 +20,8 @@ from twincore_encoders._tokenizer import Pieces, in_parts, open_tokenizer
 
 # A passage is split again on its own, and its first and last word may then take more pieces.
 _SLACK = 6
+# Whoever reads the lower layers next reads a sentence or two, so longer texts' are not kept.
+_MOST_SHARED_PIECES = 64
 _loaded: dict[Path, "Encoder"] = {}
 _loading = threading.Lock()
 
@@ -71,9 +73,7 @@ class Encoder:
         for row, text in enumerate(texts):
             ids = self.pieces(text).ids[: self._room]
             known = shared().get(self._key(ids))
-            vectors[row] = (
-                self._pooled(ids, *self._run(ids, [self._top])) if known is None else known
-            )
+            vectors[row] = self._pooled(self._run(ids, [self._top])) if known is None else known
         return vectors
 
     def passages(self, text: str) -> list[tuple[int, int]]:
@@ -97,23 +97,30 @@ class Encoder:
         if len(ids) > self._room:
             raise EncoderError(f"The model reads at most {self._room} pieces at once.")
         wanted = [f"h{layer}" for layer in layers]
-        outputs = self._run(ids, wanted)
-        if self._top in wanted:
-            self._pooled(ids, outputs[wanted.index(self._top)])
+        key = self._key(ids)
+        outputs: list[Any] = [shared().get((key, name)) for name in wanted]
+        if any(output is None for output in outputs):
+            made = self._run(ids, wanted)
+            outputs = [made[name] for name in wanted]
+            if self._top in made:
+                shared().put(key, self._pooled(made))
+                if len(ids) <= _MOST_SHARED_PIECES:
+                    for name in made.keys() - {self._top}:
+                        shared().offer((key, name), made[name])
         states: NDArray[np.float32] = np.concatenate(outputs, axis=2)[0, 1:-1]
         return states
 
-    def _pooled(self, ids: Sequence[int], top: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The vector of these pieces, which an enclosing `sharing` keeps."""
+    def _pooled(self, made: dict[str, Any]) -> NDArray[np.float32]:
+        top = made[self._top]
         pooled = top[0].mean(axis=0) if self._mean_pooling else top[0, 0]
         vector: NDArray[np.float32] = pooled / np.linalg.norm(pooled)
-        shared().put(self._key(ids), vector)
         return vector
 
     def _key(self, ids: Sequence[int]) -> tuple["Encoder", bytes]:
         return self, array("I", ids).tobytes()
 
-    def _run(self, ids: Sequence[int], wanted: Sequence[str]) -> list[Any]:
+    def _run(self, ids: Sequence[int], wanted: Sequence[str]) -> dict[str, Any]:
+        """The states of every layer, by name, as far as the last that is wanted."""
         framed = np.array([self._first_id, *ids, self._last_id])
         state = (self._words[framed] * self._scales[framed])[None]
         made: dict[str, Any] = {}
@@ -123,7 +130,7 @@ class Encoder:
             pause()
             made.update(zip(names, graph.run(names, {"x": state}), strict=True))
             state = made[names[-1]]
-        return [made[name] for name in wanted]
+        return made
 
 
 def open_graph(path: Path, *, fused: bool = True) -> Any:

@@ -45,6 +45,9 @@ def test_a_text_with_nothing_to_mask_is_encoded_once(site, passes):
     assert len(passes) == 8
     site.memory.recall("Which animals do I keep?", user_id="u")
     assert len(passes) == 9
+    site.memory.remember("I live in Leeds", user_id="u")
+    assert len(passes) == 10
+    assert "Leeds" in [fact.value for fact in site.memory.facts(user_id="u")]
 
 
 def test_vectors_are_those_of_the_masked_text_with_or_without_sharing(site, monkeypatch):
@@ -56,6 +59,7 @@ def test_vectors_are_those_of_the_masked_text_with_or_without_sharing(site, monk
         return vectors
 
     monkeypatch.setattr(embedder, "embed", watched)
+    monkeypatch.setattr(embedder, "embed_stored", watched)
     # In lower case this is a name only to the vault, so the guard's model reads it in clear.
     site.memory.remember("Hello there", user_id="v", speaker="Quinoa Brown")
     for text in [*PLAIN, *PERSONAL, "quinoa brown is here", "The garden needs water. " * 70]:
@@ -76,14 +80,34 @@ def test_nothing_is_kept_after_a_request_even_a_refused_one(site):
     assert not kept()
 
 
+def test_embedding_keeps_nothing_so_a_reindex_does_not_grow():
+    with sharing():
+        twincore_encoders.load(twincore_encoders.GUARD_MODEL).embed(PLAIN)
+        assert _sharing.shared()._kept == {}
+
+
 def test_a_thread_that_outlives_the_block_has_no_share_in_it(passes):
     encoder = twincore_encoders.load(twincore_encoders.GUARD_MODEL)
     with sharing():
-        encoder.embed(["one", "one"])
+        encoder.states(encoder.pieces("one").ids, [6])
+        encoder.embed(["one"])
         late = copy_context()
     assert len(passes) == 1
     late.run(encoder.embed, ["one", "one"])
     assert len(passes) == 3
+
+
+def test_lower_layers_are_shared_while_there_is_room(passes, monkeypatch):
+    encoder = twincore_encoders.load(twincore_encoders.GUARD_MODEL)
+    ids = encoder.pieces("I keep bees").ids
+    alone = encoder.states(ids, [0, 3])
+    for room, runs in ((2**20, 1), (0, 2)):
+        monkeypatch.setattr(_sharing, "_MOST_STATE_BYTES", room)
+        passes.clear()
+        with sharing():
+            encoder.states(ids, [0, 6])
+            assert np.array_equal(encoder.states(ids, [0, 3]), alone)
+        assert len(passes) == runs
 
 
 def test_another_model_does_not_get_the_vector():
