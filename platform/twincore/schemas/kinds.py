@@ -41,7 +41,7 @@ class SealedId(Stored):
     """A caller's id. It is not masked, so it is sealed once more and the trail hides it."""
 
     sealed: str
-    is_personal: bool  # it holds an identifier, such as a phone number
+    is_personal: bool  # it holds a phone number or the like, or is a digest of unmasked words
 
 
 class Body(Stored):

@@ -27,6 +27,8 @@ from twincore.schemas.fields import (
 )
 from twincore.schemas.kinds import RESERVED_KINDS
 
+# Starts the id that an import makes from a conversation's words, when the file gives it none.
+UNNAMED_SESSION = "twincore-unnamed-"
 RANGES = ("gt", "gte", "lt", "lte")
 OPERATORS = ("eq", "ne", "in", *RANGES)
 

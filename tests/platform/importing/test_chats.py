@@ -88,7 +88,23 @@ MESSAGES = [
     {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
     {"role": "tool", "tool_call_id": "1", "content": "ten results"},
     {"type": "function_call_output", "call_id": "1", "output": "ten results"},
-    {"role": "Assistant", "content": "Try York.", "refusal": None},
+    {"type": "mcp_list_tools", "server_label": "maps", "tools": []},
+    {"role": "Assistant", "content": "Try York.", "refusal": None, "parsed": None},
+]
+THREAD = [
+    {
+        "id": "msg_1",
+        "object": "thread.message",
+        "created_at": NOON,
+        "assistant_id": "asst_1",
+        "thread_id": "thread_1",
+        "run_id": "run_1",
+        "role": role,
+        "content": [{"type": "text", "text": {"value": text, "annotations": []}}],
+        "attachments": [],
+        "metadata": {},
+    }
+    for role, text in (("user", "I live in Leeds"), ("assistant", "Try York."))
 ]
 
 
@@ -123,8 +139,10 @@ def test_an_export_in_parts_and_what_it_leaves_out(read):
         json.dumps({"model": "m", "messages": MESSAGES}, indent=1),
         json.dumps({"messages": MESSAGES, "tools": []}) + "\n",
         "\n".join(map(json.dumps, MESSAGES)),
+        json.dumps({"input": MESSAGES, "text": {"format": {"type": "text"}}}),
+        json.dumps(THREAD),
     ],
-    ids=["list", "lists", "request", "a conversation a line", "a message a line"],
+    ids=["list", "lists", "request", "a chat a line", "a message a line", "responses", "thread"],
 )
 def test_message_lists(read, content):
     rows = read(content, "chat.json", has_user=True)
@@ -144,6 +162,32 @@ def test_a_conversation_keeps_its_session_as_it_grows_and_shares_it_with_no_othe
     first, _, second, _ = sessions(MESSAGES, other)
     assert first != second
     assert sessions([*MESSAGES, {"role": "user", "content": "Thanks"}]) == [first] * 3
+
+
+def log(read, *requests):
+    """Each request is its turns, a letter each, and what stands beside them."""
+    lines = (
+        json.dumps({"messages": [{"role": "user", "content": one} for one in turns], **beside})
+        for turns, beside in requests
+    )
+    sessions = {}
+    for row in read("\n".join(lines), "log.jsonl", has_user=True):
+        sessions[row["session_id"]] = sessions.get(row["session_id"], "") + row["text"]
+    return list(sessions.values())
+
+
+def test_a_log_of_requests_gives_each_turn_once(read):
+    growing = ["a", "x", "abc", "abc", "xyz", "abcde"]
+    assert log(read, *((turns, {}) for turns in growing)) == ["abcde", "xyz"]
+    assert log(read, ("a", {}), ("abc", {}), ("axy", {})) == ["abc", "axy"]
+    assert log(read, ("a", {"created": NOON}), ("abc", {"created": NOON + 9})) == ["abc"]
+    assert log(read, ("a", {"thread_id": 1}), ("abc", {"thread_id": 1})) == ["abc"]
+
+
+def test_the_same_words_of_another_day_user_or_id_are_another_conversation(read):
+    assert log(read, ("ab", {"created": NOON}), ("ab", {"created": NOON + 86400})) == ["ab"] * 2
+    assert log(read, ("ab", {"thread_id": 1}), ("abc", {"thread_id": 2})) == ["ab", "abc"]
+    assert log(read, ("ab", {"user": "u1"}), ("abc", {"user": "u2"})) == ["ababc"]
 
 
 def test_a_message_s_own_user_session_time_and_name(read):
@@ -168,8 +212,10 @@ def test_a_message_s_own_user_session_time_and_name(read):
         ('{"role": "user", "content": "a", "customer_id": "zzz"}', "If it is `user_id`"),
         ('{"role": "user", "parts": ["zzz"]}', "`parts` is not a field"),
         (zipped({"notes.md": "zzz"}), "unpack it"),
+        (json.dumps({"messages": MESSAGES, "customer_id": "zzz"}), "If it is `user_id`"),
+        (json.dumps({"object": "list", "data": THREAD, "last_id": "zzz"}), "oldest first"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_fault_is_named_by_place_and_cause(refusal, content, words):
     message = refusal(content, "chat.json")

@@ -193,6 +193,13 @@ def test_a_chat_that_has_grown_adds_only_its_new_turns(tenant):
     assert [fact.value for fact in tenant.memory.facts(user_id="u1")] == ["Leeds"]
 
 
+def test_a_chat_with_no_id_shows_no_digest_by_which_to_guess_a_masked_value(tenant):
+    tenant.save({"chat.json": json.dumps([{"role": "user", "content": "Ring 415-555-0142"}])})
+    tenant.run("--user", "u1", path=tenant.folder / "chat.json")
+    (turn,) = tenant.memory.list(user_id="u1")
+    assert (turn.text, turn.session_id) == ("Ring <PHONE_NUMBER_1>", None)
+
+
 def test_speakers_are_tidied_and_rows_from_before_that_are_not_stored_twice(tenant):
     tenant.memory.remember("hello", user_id="u1", speaker=" user ", idempotency_key="k")
     rows = "text,speaker,importance,idempotency_key\nhello, user ,,k\n"

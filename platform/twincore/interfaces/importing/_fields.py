@@ -135,6 +135,10 @@ def field_for(name: str) -> str | None:
     return _BY_LETTERS.get(_letters(name))
 
 
+def may_name_a_user(name: str) -> bool:
+    return _OTHER_NAMES.get(_letters(name)) == "user_id"
+
+
 def fields_for(where: str, names: Iterable[str], noun: str) -> list[str | None]:
     """The field for each name, or None for a blank name. Any other name is an error."""
     fields: list[str | None] = []

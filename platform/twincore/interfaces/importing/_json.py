@@ -62,14 +62,15 @@ def _is_message(placed: tuple[str, Any]) -> bool:
 
 
 def _all_records(values: Iterable[tuple[str, Any]]) -> Records:
+    chats = _chats.Conversations()
     for are_messages, run in groupby(values, _is_message):
         if are_messages:
-            yield from _chats.turns(run, {})
+            yield from _chats.turns(run)
         else:
-            yield from (record for where, value in run for record in _records(where, value))
+            yield from (record for where, value in run for record in _records(where, value, chats))
 
 
-def _records(where: str, value: Any) -> Records:
+def _records(where: str, value: Any, chats: _chats.Conversations) -> Records:
     if _mem0.is_collection(value):
         for number, item in enumerate(_mem0.items_of(value), 1):
             place = f"{where}, memory {number}"
@@ -79,7 +80,7 @@ def _records(where: str, value: Any) -> Records:
     elif _chat_exports.is_conversation(value):
         yield from _chat_exports.conversation(where, value)
     else:
-        yield from _chats.conversation(where, value)
+        yield from chats.read(where, value)
 
 
 def _is_wrapper(value: dict[str, Any]) -> bool:

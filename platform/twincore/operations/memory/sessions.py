@@ -8,7 +8,7 @@ from twincore.engine.filters import Within
 from twincore.engine.rulebook import Rulebook
 from twincore.engine.service import Service
 from twincore.schemas.kinds import Body
-from twincore.schemas.memories import Memory, Narrowed, Read
+from twincore.schemas.memories import UNNAMED_SESSION, Memory, Narrowed, Read
 from twincore.storage import merges
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record
@@ -19,6 +19,8 @@ _RANDOM = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORE
 
 def is_personal(rules: Rulebook, session_id: str) -> bool:
     """Some channels name a conversation by a phone number. Its id is then no way to read that."""
+    if session_id.startswith(UNNAMED_SESSION):  # a digest would confirm a guess at a masked value
+        return True
     return rules.guard.holds_identifier(_RANDOM.sub("", session_id) or "-")
 
 
