@@ -57,6 +57,23 @@ def test_nothing_is_kept_in_plain_knowledge_or_in_a_users_write(site):
         assert compliance(site, written)["kept"] == {}
 
 
+def test_a_policy_is_whole_as_published_and_otherwise_loses_only_contact_details(site, shared):
+    policy = (shared / "cases" / "policy_en.md").read_text()
+    plain = site.memory.remember(policy)
+    site.memory.delete(plain.id)
+    lost = {(one.type, policy[one.start : one.end]) for one in plain.findings}
+    assert [value for type, value in lost if type == "PERSON"] == ["Katrin Vogel"]
+    contact = {"PHONE_NUMBER", "EMAIL_ADDRESS", "STREET_ADDRESS"}
+    assert {type for type, _ in lost} == {"PERSON", "IBAN_CODE", *contact}
+
+    written = publish(site, policy, source="policy_en.md")
+    given = site.memory.context("is bike theft covered?", user_id="a", intent="answer", budget=2000)
+    site.memory.delete(written.id)
+    assert written.text == policy
+    best = given.text.splitlines()[2]
+    assert 'from "policy_en.md" under "8. Home contents"' in best and "Bicycle theft" in best
+
+
 def test_an_agent_cannot_publish(site):
     with refused("role_required"):
         publish(site, NOTICE, site.key("agent"))

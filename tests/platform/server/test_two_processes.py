@@ -8,6 +8,9 @@ import pytest
 from support.deployment import Deployment, refused
 from support.tables import table_with
 
+import twincore_encoders
+from twincore.engine.embedding import Identity
+from twincore.engine.indexer import EMBEDDER
 from twincore.operations.jobs import after_erasure, purge, queue
 from twincore.operations.memory import pipeline
 from twincore.schemas import routes
@@ -121,6 +124,25 @@ def test_the_other_follows_both_rotations(pair):
     one.call(routes.ROTATE_MASTER)
     other.memory.remember("after", user_id="newcomer")
     assert one.texts("rotating") + one.texts("newcomer") == ["before", "between", "after"]
+
+
+def test_both_keep_the_first_releases_embedder_until_one_reindexes(pair):
+    one, other = pair
+    old = twincore_encoders.DEFAULT_MODEL
+    one.store.set(
+        EMBEDDER, Identity(model=old, fingerprint=twincore_encoders.load(old).fingerprint)
+    )
+    for model, text, query in [
+        (old, "I row boats", "water sports"),
+        (twincore_encoders.GUARD_MODEL, "I play the cello", "musical instrument"),
+    ]:
+        if model != old:
+            one.call(routes.REINDEX)
+        assert other.memory.remember(text, user_id="upgraded").indexed
+        for site in pair:
+            found = site.memory.recall(query, user_id="upgraded")
+            assert (site.service.index.model, found[0].text, found.degraded) == (model, text, False)
+    assert other.memory.recall("water sports", user_id="upgraded")[0].text == "I row boats"
 
 
 def test_a_core_that_was_down_or_lost_is_filled_by_replay(pair, cluster):

@@ -23,6 +23,7 @@ _BLANK = "."
 # Any other status may be about the texts: some servers answer 500 to one that is too long.
 _BUSY = (408, 429, 502, 503, 504)
 _MAX_ANSWER_BYTES = 2**24
+_LATE = "did not answer in time, which TWINCORE_EMBEDDER_TIMEOUT_SECONDS sets"
 
 
 class EmbedderDown(CoreError):
@@ -101,7 +102,7 @@ class Endpoint:
 
     def _call(self, texts: Sequence[str]) -> bytes:
         if time.monotonic() < self._resting_until:
-            raise _down("did not answer in time")
+            raise _down(_LATE)
         with self._lock:
             # One event loop on a thread of its own, so that connections are used again.
             portal = self._portal = self._portal or self._stack.enter_context(
@@ -112,7 +113,7 @@ class Endpoint:
         except (UpstreamSilent, TimeoutError):
             # Calls fail at once for as long again, so that requests do not all wait.
             self._resting_until = time.monotonic() + self._seconds
-            raise _down("did not answer in time") from None
+            raise _down(_LATE) from None
         except UpstreamFailed as error:
             raise EmbedderDown(f"The embeddings endpoint gave no answer. {error}") from None
         except RuntimeError:
