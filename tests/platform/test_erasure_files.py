@@ -71,24 +71,42 @@ def traces_of_records(site, user):
     return needles | {"slots": [slot.encode() for (slot,) in slots]}
 
 
+def traces_in_register(site):
+    """What is sealed of each request, and the keyed hashes of whom it names."""
+    rows = site.sql("SELECT substr(details, 1, 48), CAST(lookup AS BLOB) FROM requests")
+    return [value for row in rows for value in row if value]
+
+
 @pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_an_erasure_and_the_scheduled_vacuum_leave_nothing(site):
-    traces = Traces.of(site, "mia", write_around(site, lambda: everything_of(site, "mia")))
-    records = traces_of_records(site, "mia")
+    user, words = "mia-7Qx", {"reference": "DSR-Wombat", "note": "Her solicitor is Thrupp"}
+    site.request("access", user, **words)  # before there is any data
+    site.memory.refuse_request(
+        site.memory.create_request("access", contact="M@x.eu").id, "Unsigned"
+    )
+    waiting = site.memory.create_request("access", contact="m@x.eu", **words)
+    unidentified = traces_in_register(site)
+    traces = Traces.of(site, user, write_around(site, lambda: everything_of(site, user)))
+    site.memory.amend_request(waiting.id, user_id=user)
+    records = traces_of_records(site, user) | {"requests": traces_in_register(site)}
     traces.needles |= records
-    subject = site.call(routes.SUBJECT, user_id="mia").subject
-    assert not any(holds_text(site, word) for word in ("Zanzibar", "Quillfeather", "Priya"))
+    subject = site.call(routes.SUBJECT, user_id=user).subject
+    in_clear = ("Zanzibar", "Quillfeather", "Priya", user, "m@x.eu", "Wombat", "Thrupp")
+    assert not any(holds_text(site, word) for word in in_clear)
     others = [site.texts(f"other{n}", reveal=True, purpose="test") for n in range(20)]
     assert all(traces.counts().values())
     assert traces.found_in(site) == traces.counts()
 
-    assert site.memory.erase("mia").status == "completed"
-    at_once = traces.found_in(site)
-    assert {kind for kind, count in at_once.items() if count} <= {"bodies", "idempotency", *records}
+    assert site.memory.erase(user).status == "completed"
+    at_once = {kind for kind, count in traces.found_in(site).items() if count}
+    assert at_once <= {"bodies", "idempotency", *records}
+    traces.needles["requests before they had a subject"] = unidentified
     site.clock.advance(days=1)
     site.run_jobs()
 
     assert not any(traces.found_in(site).values())
+    assert not any(holds_text(site, word) for word in in_clear)
+    assert traces_in_register(site) == []
     owned = [name for name, table in ledger.tables.items() if "owner" in table.c]
     assert not any(site.sql(f"SELECT * FROM {name} WHERE owner=?", subject) for name in owned)
     assert [site.texts(f"other{n}", reveal=True, purpose="test") for n in range(20)] == others
@@ -199,18 +217,22 @@ def test_no_field_reaches_a_file_a_log_or_the_embedder_in_clear(site, caplog, mo
         memory.facts(entity=phone, user_id=phone),
         memory.context(phone, budget=2000, **here),
     ]
-    hold = site.call(routes.HOLD, user_id=phone, reason=f"Court says {phone}")
+    for user in (phone, "unknown"):
+        site.request(
+            "access", user, defer=True, **dict.fromkeys(("contact", "reference", "note"), phone)
+        )
     site.key("agent", user_id=phone)
     memory.export(phone)
     with refused("invalid") as caught:
         memory.remember("x", ttl_seconds=phone)
     site.run_jobs()
 
-    seen = [hold.reason, str(caught.value), caplog.text, *embedded]
+    seen = [str(caught.value), caplog.text, *embedded]
     seen += [record.model_dump_json() for record in records]
     seen += [entry.model_dump_json(include={"body"}) for entry in memory.trail(limit=1000)]
     assert any("Xylocarp" in text for text in embedded)
     assert not any(phone in text or "4155550142" in text for text in seen)
+    site.call(routes.HOLD, user_id=phone, reason=f"Court says {phone}")
     assert not holds_text(site, phone)
     assert not holds_text(site, "4155550142")
     assert not holds_text(site, "ylocarp")

@@ -64,6 +64,7 @@ POLICY = {
     "POST /v1/requests/list": ("officer", {}),
     "GET /v1/requests/{request}": ("officer", None),
     "POST /v1/requests/{request}/complete": ("officer", {}),
+    "POST /v1/requests/{request}/amend": ("officer", {"note": "rang"}),
     "POST /v1/requests/{request}/extend": ("officer", {"reason": "complex"}),
     "POST /v1/requests/{request}/refuse": ("officer", {"reason": "unfounded"}),
     "POST /v1/subjects/find": ("officer", USER),

@@ -140,6 +140,21 @@ def test_a_restore_without_a_sound_journal_needs_the_override(site, damage):
 
 
 @pytest.mark.embedded_only("it restores a data directory")
+def test_a_restore_repeats_an_erasure_whose_request_had_no_user_in_the_backup(site, memory):
+    memory.remember("I row", user_id="mia")
+    asked = memory.create_request("erasure", contact="m@example.com", reference="DSR-7")
+    folders = back_up(site)
+    memory.amend_request(asked.id, user_id="mia")
+    memory.complete_request(asked.id)
+    site.close()
+    restore_over(site, folders)
+    site.run_jobs()
+    again = site.memory.get_request(asked.id)
+    assert (again.receipt.status, again.contact, again.reference) == ("completed", None, None)
+    site.assert_sound()
+
+
+@pytest.mark.embedded_only("it restores a data directory")
 def test_a_restore_replaces_nothing_unless_told_to(site):
     folders = back_up(site)
     site.close()

@@ -15,6 +15,7 @@ from twincore.cli import (
     mcp,
     memories,
     output,
+    requests,
     rules,
     serve,
     subjects,
@@ -28,7 +29,7 @@ for module in (serve, memories, tokens, files, subjects, upkeep, deployment, mcp
     app.add_typer(module.app)
 app.add_typer(audit.app, name="audit")
 app.add_typer(rules.app, name="rules")
-app.add_typer(subjects.requests, name="requests")
+app.add_typer(requests.app, name="requests")
 app.add_typer(subjects.holds, name="holds")
 app.add_typer(keys.app, name="keys")
 

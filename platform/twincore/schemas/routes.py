@@ -160,6 +160,7 @@ NEW_REQUEST = Route("requests.create", "POST /v1/requests", subjects.NewRequest,
 REQUESTS = _read("requests.list", "POST /v1/requests/list", subjects.RequestSearch, Page[subjects.SubjectRequest], _OFFICER)
 REQUEST = _read("requests.get", "GET /v1/requests/{id}", ById, subjects.SubjectRequest, _OFFICER)
 COMPLETE = Route("requests.complete", "POST /v1/requests/{id}/complete", ById, subjects.SubjectRequest, _OFFICER, rights=True)
+AMEND = Route("requests.amend", "POST /v1/requests/{id}/amend", subjects.Amendment, subjects.SubjectRequest, _OFFICER)
 EXTEND = Route("requests.extend", "POST /v1/requests/{id}/extend", subjects.Reasoned, subjects.SubjectRequest, _OFFICER)
 REFUSE = Route("requests.refuse", "POST /v1/requests/{id}/refuse", subjects.Reasoned, subjects.SubjectRequest, _OFFICER)
 SUBJECT = _read("subjects.find", "POST /v1/subjects/find", subjects.User, subjects.SubjectSummary, _OFFICER)

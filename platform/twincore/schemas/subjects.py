@@ -1,7 +1,7 @@
 """Data-subject requests, receipts and legal holds."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from pydantic import ConfigDict, Field, StrictBool, model_validator
 
@@ -31,18 +31,28 @@ RequestType = Literal[
 ]
 Status = Literal["pending", "completed", "held", "no_data", "refused"]
 OPEN: tuple[Status, ...] = ("pending", "held")
+EXPORTS: tuple[RequestType, ...] = ("access", "portability")
+CHOICES: tuple[RequestType, ...] = ("withdrawal", "consent")
 
 _OWN_FIELDS = {
     "block": ("erasure",),
-    "purpose": ("withdrawal", "consent"),
+    "purpose": CHOICES,
     "memory_id": ("rectification",),
     "text": ("rectification",),
 }
 
 
-class NewRequest(Request):
+class Particulars(Request):
+    """`contact` is the address that the request came from, and `reference` your own case number."""
+
+    user_id: Name | None = None
+    contact: Name | None = None
+    reference: Name | None = None
+    note: Note | None = None
+
+
+class NewRequest(Particulars):
     type: RequestType
-    user_id: Name
     received_at: Time | None = None
     defer: StrictBool = False
     block: StrictBool = False
@@ -50,8 +60,15 @@ class NewRequest(Request):
     memory_id: Name | None = None
     text: Text | None = None
 
+    @property
+    def waits(self) -> bool:
+        """Without a user id, somebody must first find out whose request it is."""
+        return self.defer or self.user_id is None
+
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
+        if self.user_id is None and (self.contact is None or self.type == "lift_block"):
+            raise ValueError("needs `user_id`, or else `contact` if it can wait")
         for field, types in _OWN_FIELDS.items():
             if getattr(self, field) and self.type not in types:
                 raise ValueError(f"`{field}` belongs to a request of type {' or '.join(types)}")
@@ -61,14 +78,25 @@ class NewRequest(Request):
             raise ValueError("`memory_id` and `text` go together")
         if self.defer and self.type == "lift_block":
             raise ValueError("a request of type lift_block cannot be deferred")
-        if self.defer and self.text is not None:
+        if self.waits and self.text is not None:
             raise ValueError("a deferred request cannot keep `text`")
         return self
 
 
+class Amendment(Particulars, ById):
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.user_id or self.contact or self.reference or self.note):
+            raise ValueError("needs `user_id`, `contact`, `reference` or `note`")
+        return self
+
+
 class RequestSearch(Request):
+    """Each word of `query` must be in the id, user id, contact, reference, notes or reasons."""
+
     status: Status | None = None
     user_id: Name | None = None
+    query: Name | None = None
     limit: Limit = 100
     cursor: Cursor | None = None
 
@@ -93,7 +121,15 @@ class Receipt(Answer):
     proof: dict[str, Any] | None = None
 
 
+class RequestNote(Answer):
+    time: datetime
+    by: str
+    text: str
+
+
 class SubjectRequest(Answer):
+    """An erasure takes out `user_id`, `contact`, `reference`, `notes` and the reasons."""
+
     id: str
     type: RequestType
     status: Status
@@ -106,6 +142,13 @@ class SubjectRequest(Answer):
     refusal_reason: str | None = None
     receipt: Receipt | None = None
     export: dict[str, Any] | None = None
+    user_id: str | None = None
+    contact: str | None = None
+    reference: str | None = None
+    notes: list[RequestNote] = Field(default_factory=list)
+    block: bool = False  # an open erasure will also block the user id
+    closed_by_erasure: bool = False  # it was never answered, and its status is `refused`
+    warnings: list[str] = Field(default_factory=list)  # not given in a list
 
 
 class User(Request):
@@ -131,3 +174,30 @@ class SubjectSummary(Answer):
     restricted: bool
     withdrawn_purposes: list[str]
     holds: list[Hold]
+    awaits_erasure: bool = False
+    open_requests: list[SubjectRequest] = Field(default_factory=list)
+
+
+# The library's keyword arguments for these requests.
+class AmendOptions(TypedDict, total=False):
+    user_id: str | None
+    contact: str | None
+    reference: str | None
+    note: str | None
+
+
+class RequestOptions(AmendOptions, total=False):
+    received_at: datetime | str | None
+    defer: bool
+    block: bool
+    purpose: str | None
+    memory_id: str | None
+    text: str | None
+
+
+class RegisterOptions(TypedDict, total=False):
+    status: Status | None
+    user_id: str | None
+    query: str | None
+    limit: int
+    cursor: str | None

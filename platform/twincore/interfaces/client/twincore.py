@@ -16,6 +16,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from twincore.interfaces.client import streams
+from twincore.interfaces.client.officer import OfficerCalls
 from twincore.interfaces.client.transport import Transport
 from twincore.schemas import routes
 from twincore.schemas.audit import Entry, TrailOptions
@@ -64,7 +65,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Twincore:
+class Twincore(OfficerCalls):
     """Get one from `open` or `connect`. Both have the same methods, and threads may share one.
 
     Every method raises a `TwincoreError`: `Invalid` or `TooLarge` for its arguments,
@@ -320,6 +321,16 @@ class AsyncTwincore:
     unmask = _threaded(Twincore.unmask)
     erase = _threaded(Twincore.erase)
     export = _threaded(Twincore.export)
+    create_request = _threaded(Twincore.create_request)
+    requests = _threaded(Twincore.requests)
+    get_request = _threaded(Twincore.get_request)
+    amend_request = _threaded(Twincore.amend_request)
+    complete_request = _threaded(Twincore.complete_request)
+    extend_request = _threaded(Twincore.extend_request)
+    refuse_request = _threaded(Twincore.refuse_request)
+    subject = _threaded(Twincore.subject)
+    place_hold = _threaded(Twincore.place_hold)
+    release_hold = _threaded(Twincore.release_hold)
     trail = _threaded(Twincore.trail)
     close = _threaded(Twincore.close)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from twincore.operations import keys
 from twincore.operations.memory import removal
-from twincore.operations.subjects import choices, erasure, holds, merging
+from twincore.operations.subjects import choices, details, erasure, holds, merging
 from twincore.schemas.actions import Action
 from twincore.storage import choices as journalled
 from twincore.storage.caller import Caller
@@ -133,6 +133,12 @@ def _erasure(
                 choice.id, entry, caller.tenant, subject, "erasure", "pending", *dates
             )
             register.add(commit.connection, row := row._replace(block=choice.block))
+        elif row.subject != subject:  # it was given to this user after the backup
+            if owner := store.keys.subject(subject):
+                row = details.keeping(store, row, owner, details.read(store, row))
+            else:
+                row = row._replace(subject=subject, details=None, lookup=None)
+            register.update(commit.connection, row := row._replace(block=choice.block))
         if state == "erased":
             erasure.commit_erasure(commit, caller, subject, [row])
         else:

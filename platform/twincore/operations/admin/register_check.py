@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import pairwise
 
 from twincore.operations.jobs.clock_watch import SLACK_SECONDS
 from twincore.schemas.actions import Action
@@ -20,6 +21,7 @@ _STATUS_AFTER: dict[str, Status] = {
     Action.REQUEST_COMPLETE: "completed",
     Action.REQUEST_NO_DATA: "no_data",
     Action.REQUEST_REFUSE: "refused",
+    Action.REQUEST_OVERTAKE: "refused",
     Action.ERASE: "pending",
     Action.PURGE: "completed",
 }
@@ -48,22 +50,37 @@ def check(store: Store) -> Iterator[Fault]:
                 yield Fault(store="holds", problem=f"no entry placed hold {hold.id[:32]}")
 
 
+def _is_its_subjects(row: Row, entries: list[Entry]) -> bool:
+    headers = [entry.header for entry in entries]
+    changes = {new.action for old, new in pairwise(headers) if old.subject != new.subject}
+    return (
+        all(header.tenant == row.tenant for header in headers)
+        and headers[-1].subject == row.subject
+        and changes <= {Action.REQUEST_IDENTIFY, Action.REQUEST_RESTORE}
+    )
+
+
+def _has_its_dates(store: Store, row: Row, entries: list[Entry]) -> bool:
+    told = _Dates(received_at=row.received_at, due_at=row.due_at)
+    logged = vars(told)
+    for entry in entries:
+        if entry.header.action in (Action.REQUEST_RECEIVE, Action.REQUEST_EXTEND):
+            owner = store.keys.owner(row.tenant, entry.header.subject)
+            if not (owner and entry.sealed):  # erased
+                return True
+            logged = logged | entry.body(owner.seal_key)
+    return _Dates.load(logged) == told
+
+
 def _agrees(store: Store, row: Row, entries: list[Entry], repeated: set[datetime]) -> bool:
     """`repeated` are the times that entries went on bearing while the clock was behind them."""
-    if any((e.header.tenant, e.header.subject) != (row.tenant, row.subject) for e in entries):
+    if not (_is_its_subjects(row, entries) and _has_its_dates(store, row, entries)):
         return False
-    if owner := store.keys.owner(row.tenant, row.subject):
-        told = _Dates(received_at=row.received_at, due_at=row.due_at)
-        logged = vars(told)
-        for entry in entries:
-            sets_dates = entry.header.action in (Action.REQUEST_RECEIVE, Action.REQUEST_EXTEND)
-            if entry.sealed and sets_dates:
-                logged = logged | entry.body(owner.seal_key)
-        if _Dates.load(logged) != told:
-            return False
     steps = (*_STATUS_AFTER, Action.REQUEST_RESTORE)
     last = [entry.header for entry in entries if entry.header.action in steps][-1]
     if last.action == Action.REQUEST_RESTORE:  # the journal, which fsck also checks, has its status
         return True
+    if row.closed_by_erasure != (last.action == Action.REQUEST_OVERTAKE):
+        return False
     early = row.closed_at is not None and row.closed_at < last.time.timestamp() - SLACK_SECONDS
     return row.status == _STATUS_AFTER[last.action] and (not early or last.time in repeated)

@@ -80,11 +80,14 @@ def _requests(
     counts: dict[str, dict[str, int]] = {}
     for row in register.search(connection, caller.tenant, since=since, until=until):
         of_type = counts.setdefault(row.type, {"on_time": 0, "late": 0, "open": 0, "overdue": 0})
-        of_type[_timeliness(row, now)] += 1
+        outcome = _timeliness(row, now)
+        of_type[outcome] = of_type.get(outcome, 0) + 1
     return counts
 
 
 def _timeliness(row: register.Row, now: float) -> str:
+    if row.closed_by_erasure:
+        return "unanswered"
     if row.closed_at is None:
-        return "open" if now <= row.due_at else "overdue"
-    return "on_time" if row.closed_at <= row.due_at else "late"
+        return "open" if now <= row.deadline else "overdue"
+    return "on_time" if row.closed_at <= row.deadline else "late"

@@ -7,7 +7,7 @@ from twincore.engine.service import Service
 from twincore.errors import Invalid, NotFound
 from twincore.operations.handlers import handles
 from twincore.operations.review import proposals
-from twincore.operations.subjects import details, holds
+from twincore.operations.subjects import details, doubts, holds
 from twincore.schemas import routes
 from twincore.schemas.console import ClosedRequests, UserCookie, Viewer
 from twincore.schemas.fields import ById, Nothing, Page, cut_page
@@ -34,8 +34,7 @@ def viewer(service: Service, caller: Caller, _: Nothing) -> Viewer:
 @handles(routes.VIEW_REQUEST)
 def view_request(service: Service, caller: Caller, request: ById) -> SubjectRequest:
     """Unlike `routes.REQUEST`, this makes no export."""
-    row = service.store.ledger.query(register.get, caller.tenant, request.id)
-    return details.describe(service.store, row)
+    return doubts.described(service, caller.tenant, request.id)
 
 
 @handles(routes.CLOSED_REQUESTS)

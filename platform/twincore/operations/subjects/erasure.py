@@ -13,6 +13,7 @@ from twincore.operations import keys
 from twincore.operations.subjects import choices, details, receipts
 from twincore.schemas.actions import Action
 from twincore.schemas.subjects import OPEN
+from twincore.storage import merges
 from twincore.storage.caller import Caller
 from twincore.storage.choices import Erasure
 from twincore.storage.commit import Commit
@@ -119,14 +120,15 @@ def _journal(
 def commit_erasure(
     commit: Commit, caller: Caller, subject: str, asked: Sequence[register.Row]
 ) -> None:
-    """Step 1, whatever holds there are. It answers every open request of this subject."""
+    """Step 1, whatever holds there are. It closes every open request of this subject."""
     connection, rows = commit.connection, {row.id: row for row in asked}
+    _gather_requests(commit, caller, subject)
     for row in register.of_subject(connection, subject):
         if row.status in OPEN and row.type == "erasure":
             rows.setdefault(row.id, row)
         elif row.status in OPEN:
-            commit.log_header(caller, Action.REQUEST_NO_DATA, subject, row.id)
-            details.close(commit, row, "no_data")
+            commit.log_header(caller, Action.REQUEST_OVERTAKE, subject, row.id)
+            details.close(commit, row._replace(closed_by_erasure=True), "refused")
     merged = statuses.merged_into(connection, subject)
     # They come first, so that their purges are done by the time that the receipt is signed.
     for former in merged:
@@ -155,6 +157,17 @@ def commit_erasure(
         never_embedded=is_first and not catalogue.was_ever_embedded(connection, subject),
     )
     purges.owe(connection, purges.Row(subject, caller.tenant, entry, removed))
+
+
+def _gather_requests(commit: Commit, caller: Caller, subject: str) -> None:
+    """Requests that named this person before they had a subject are not sealed under its key."""
+    store, connection = commit.store, commit.connection
+    if (owner := store.keys.subject(subject)) is None or statuses.read(connection, subject).erased:
+        return
+    details.adopt(commit, caller, owner)
+    family = merges.family(connection, store, owner)
+    known = [details.of(o, row) for o in family for row in register.of_subject(connection, o.id)]
+    details.forget(commit, owner.tenant, known, store.keys.lookup_of(subject))
 
 
 def _erase_merged(commit: Commit, caller: Caller, subject: str, request: register.Row) -> None:
@@ -235,6 +248,7 @@ def _sign_receipts(
                 commit.log_header(service.scheduler(row.tenant), Action.PURGE, subject, row.id)
                 commit.flush()
                 steps = chain.search(connection, ref=row.id, limit=100, newest_first=True)
+                steps = [entry for entry in steps if entry.header.subject == subject]
                 statement = receipts.statement(row, removed, commit.now, residue)
                 receipt = chain.receipt(
                     connection, statement, sorted(e.header.index for e in steps)

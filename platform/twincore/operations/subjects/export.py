@@ -62,7 +62,7 @@ def make(service: Service, caller: Caller, owner: Owner, request: register.Row) 
 
     memories = [held[row.id] for row in rows if row.kind is None]
     purposes = {memory.purpose for memory in shown.values()} | {read["purpose"] for read in reads}
-    untold = {"subject", "receipt", "export"}
+    untold = {"subject", "receipt", "export", "notes", "warnings"}
     document = {
         "format": FORMAT,
         "user_id": details.of(owner, request).user_id,

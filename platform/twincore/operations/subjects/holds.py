@@ -6,13 +6,12 @@ from datetime import datetime
 from twincore.engine.service import Service
 from twincore.errors import NotFound
 from twincore.operations.handlers import handles
-from twincore.operations.memory import screening
 from twincore.operations.subjects import details, erasure
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.fields import ById
 from twincore.schemas.stored import Stored
-from twincore.schemas.subjects import Hold, NewHold, SubjectSummary, User
+from twincore.schemas.subjects import OPEN, Hold, NewHold, SubjectSummary, User
 from twincore.storage.caller import Caller
 from twincore.storage.choices import HoldChange
 from twincore.storage.commit import Commit
@@ -41,8 +40,7 @@ def place(service: Service, caller: Caller, new: NewHold) -> Hold:
     Raises `NotFound` for a user with no data.
     """
     owner = _known_subject(service.store, caller, new.user_id)
-    reason = screening.mask_note(service, new.reason, owner)
-    return service.record(lambda commit: add(commit, caller, owner, new_id(), reason))
+    return service.record(lambda commit: add(commit, caller, owner, new_id(), new.reason))
 
 
 def add(
@@ -117,6 +115,8 @@ def summarize(store: Store, connection: Connection, owner: Owner) -> SubjectSumm
     if (status := statuses.read(connection, owner.id)).erased:
         raise Stale
     names = {owner.hash("purpose", one): one for one in details.purposes(connection, store, owner)}
+    asked = register.of_subject(connection, owner.id) + details.awaiting(connection, store, owner)
+    asked.sort(key=lambda row: row.entry)
     return SubjectSummary(
         subject=owner.id,
         memories=catalogue.count_live(connection, owner.id),
@@ -124,4 +124,6 @@ def summarize(store: Store, connection: Connection, owner: Owner) -> SubjectSumm
         # A withdrawal that a restore took from the journal is known by its hash alone.
         withdrawn_purposes=sorted(names.get(hashed, "(unnamed)") for hashed in status.withdrawn),
         holds=_placed(store, connection, owner),
+        awaits_erasure=status.awaits_erasure,
+        open_requests=[details.describe(store, row) for row in asked if row.status in OPEN],
     )

@@ -83,7 +83,8 @@ def _merge(commit: Commit, caller: Caller, source: Owner, target: Owner) -> list
 def _require_no_open_request(commit: Commit, source: Owner, target: Owner) -> None:
     """A request was made about one user, and a merge would change whom it covers."""
     for owner in (source, target):
-        for row in register.of_subject(commit.connection, owner.id):
+        awaiting = details.awaiting(commit.connection, commit.store, owner)
+        for row in (*register.of_subject(commit.connection, owner.id), *awaiting):
             if row.status in OPEN and (owner is source or row.type == "erasure"):
                 whose = "source" if owner is source else "target"
                 message = f"{whose}: has a request that is still open. An officer must close it."

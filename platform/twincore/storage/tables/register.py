@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from twincore.errors import NotFound
+from twincore.schemas import deadlines
 from twincore.schemas.subjects import OPEN, RequestType, Status
 from twincore.storage.database import Connection
 from twincore.storage.tables.schema import requests
@@ -24,8 +25,15 @@ class Row(NamedTuple):
     due_at: float
     closed_at: float | None = None
     block: str | None = None  # what to put on the blocklist, or to take off it
-    details: bytes | None = None  # sealed under the subject's key
+    details: bytes | None = None  # sealed under the subject's key, or with none the tenant's
     receipt: str | None = None
+    lookup: str | None = None  # with no subject: the keyed hash of the id or address that it names
+    closed_by_erasure: bool = False
+
+    @property
+    def deadline(self) -> float:
+        """The first release stored the hour of receipt, and took no notice of weekends."""
+        return deadlines.end_of_working_day(self.due_at)
 
 
 def _rows(
@@ -57,12 +65,15 @@ def of_subject(connection: Connection, subject: str) -> list[Row]:
     return _rows(connection, _c.subject == subject)
 
 
+def unidentified(connection: Connection, lookups: Collection[str | None]) -> list[Row]:
+    return _rows(connection, _c.lookup.in_([lookup for lookup in lookups if lookup]))
+
+
 def search(
     connection: Connection,
     tenant: str,
     *,
     statuses: Collection[Status] | None = None,
-    subject: str | None = None,
     since: float | None = None,
     until: float | None = None,
     cursor: int | None = None,
@@ -72,7 +83,6 @@ def search(
     """`since` and `until` bound the time of receipt. `cursor` is the last entry of a page."""
     tests = [_c.tenant == tenant]
     tests += [] if statuses is None else [_c.status.in_(statuses)]
-    tests += [] if subject is None else [_c.subject == subject]
     tests += [] if since is None else [_c.received_at >= since]
     tests += [] if until is None else [_c.received_at < until]
     tests += [] if cursor is None else [_c.entry < cursor if newest_first else _c.entry > cursor]
@@ -80,8 +90,9 @@ def search(
 
 
 def count_overdue(connection: Connection, now: float) -> int:
-    late = sa.select(sa.func.count()).where(_c.status.in_(OPEN), _c.due_at < now)
-    return connection.scalar(late) or 0
+    return sum(
+        row.deadline < now for row in _rows(connection, _c.status.in_(OPEN), _c.due_at < now)
+    )
 
 
 def add(connection: Connection, row: Row) -> None:

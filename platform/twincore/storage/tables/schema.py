@@ -109,6 +109,8 @@ requests = sa.Table(
     sa.Column("block", Hash),
     sa.Column("details", sa.LargeBinary),
     sa.Column("receipt", sa.Text),
+    sa.Column("lookup", Hash, index=True),
+    sa.Column("closed_by_erasure", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("requests_by_tenant", "tenant", "entry"),
 )
 
