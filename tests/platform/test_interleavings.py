@@ -3,16 +3,29 @@
 To make a failing run again, give the plan that it prints to `Bench.race`.
 """
 
+from functools import partial
+from uuid import uuid4
+
 import pytest
 from support.interleaving import plans, scheduler
-from support.interleaving.operations import OPERATIONS
+from support.interleaving.operations import OPERATIONS, REVEALED
 from support.interleaving.plans import Interleaving
 from support.interleaving.runs import Bench
+
+from twincore import TwincoreError
 
 SEED = 0
 COMMON = [name for name, operation in OPERATIONS.items() if operation.weight >= 1]
 # benchmarks/interleavings.py stops every operation.
 STOPPED = ("write", "first write", "failed write", "failed first write", "sweep")
+THEIRS, OWN, LATE = (f"Mail {who}@example.com" for who in ("visitor", "account", "late"))
+RIVALS = {
+    "write": lambda site, users, _: site.memory.remember(LATE, user_id=users[0]),
+    "delete": lambda site, _, memory: site.memory.delete(memory),
+    "erase": lambda site, users, _: site.request("erasure", users[0]).status,
+    "merge back": lambda site, users, _: site.memory.merge(users[1], users[0]),
+    "merge elsewhere": lambda site, users, _: site.memory.merge(users[0], users[2]),
+}
 
 
 @pytest.fixture(scope="module", params=["embedded", "server"])
@@ -43,6 +56,37 @@ def test_the_model_holds_under_random_preemptions(bench):
 
 def test_one_of_two_rival_moves_is_made(bench):
     assert_clean(bench, (Interleaving(("move", "move"), seed == 0, seed) for seed in range(2)))
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+@pytest.mark.parametrize("bench", ["embedded"], indirect=True)
+def test_what_is_asked_of_a_merges_source_meanwhile_loses_and_doubles_nothing(bench, rival):
+    """The model follows one user, who is the target."""
+    site, users, answers = bench.site, [uuid4().hex for _ in range(3)], {}
+    items = [{"text": THEIRS, "user_id": users[0]}, {"text": OWN, "user_id": users[1]}]
+    memory = site.memory.remember_many(items)[0].id
+    calls = {
+        "merge": partial(site.memory.merge, *users[:2]),
+        "rival": partial(RIVALS[rival], site, users, memory),
+    }
+
+    def make(name):
+        try:
+            answers[name] = calls[name]()
+        except TwincoreError as error:
+            answers[name] = error.code
+
+    race = scheduler.Race(Interleaving((), True, pause=("keys.write", 1)).strategy())
+    race.run([partial(make, name) for name in calls])
+    assert not race.failure and (0, "keys.write") in race.steps
+
+    answer, expected = answers["rival"], {THEIRS, OWN}
+    if rival == "write" and answer != "merged":
+        expected.add(LATE)
+    if rival == "delete" or answer == "completed":
+        expected.remove(THEIRS)
+    found = [text for user in users for text in site.texts(user, **REVEALED)]
+    assert sorted(found) == sorted(expected)
 
 
 @pytest.mark.parametrize("bench", ["embedded"], indirect=True)

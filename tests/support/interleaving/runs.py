@@ -67,6 +67,13 @@ class Bench:
     def __exit__(self, *_):
         self._stack.close()
 
+    @property
+    def site(self):
+        """For a race that the model cannot judge."""
+        if not self.sites:
+            self._open()
+        return self.sites[0]
+
     def race(self, plan):
         with self._run(plan) as (run, actors):
             race = scheduler.Race(plan.strategy())
