@@ -40,6 +40,7 @@ def everything_of(site, user):
     site.memory.recall("axolotl", user_id=user)
     memory, here = site.memory, {"user_id": user, "session_id": "s"}
     memory.remember("I live in Zanzibar", anchor="constraint", pinned=True, **here)
+    memory.remember_messages([{"role": "user", "content": "Quillfeather naps"}], **here)
     memory.add_fact("sister", "Priya Nair", user_id=user, sources=[last.id])
     for text in ("Quillfeather eats at noon", "Ring 415-555-0177"):
         memory.set_block("human", text, user_id=user, append=True)
