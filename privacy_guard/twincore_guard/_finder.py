@@ -134,13 +134,23 @@ class Finder:
             if not found:
                 break
             more = _without_addressees(text, _in_source(view, found), spans)
-            spans = self._merge(text, tokens, spans + within_rows(text, values, more))
+            more = self._around_phones(text, within_rows(text, values, more), spans)
+            spans = self._merge(text, tokens, spans + more)
             spans = self._settle(text, tokens, spans)
             # A mask changes how the model reads the words around it. What it would find in the
             # masked text has to be found now.
             if len(text) > _LONGEST_REREAD or not leaves_doubt(guesses, found):
                 break
         return spans
+
+    def _around_phones(self, text: str, found: list[Span], spans: list[Span]) -> list[Span]:
+        """The model reads a masked phone as a short number, and may take that for a postcode."""
+        phones = [span[:2] for span in spans if span.type == "PHONE_NUMBER"]
+        if not phones or self._actions["PHONE_NUMBER"] in ("keep", "partial"):
+            return found
+        streets = [span for span in found if span.type == "STREET_ADDRESS"]
+        rest = [span for span in found if span.type != "STREET_ADDRESS"]
+        return rest + carve(text, streets, self.rank, cover(len(text), phones))
 
     def _merge(self, text: str, tokens: list[tuple[int, int]], spans: list[Span]) -> list[Span]:
         return carve(text, join(spans), self.rank, cover(len(text), tokens))

@@ -34,7 +34,9 @@ _UNIT = (
     r"(?:(?:apt|apartment|suite|ste|unit|flat|floor|room)\.? ?#?|#)(?:\d{1,5}[a-z]?|[a-z]\d{0,4})\b"
 )
 _BRITISH_POSTCODE = r"(?-i:[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2})"
-_POSTCODE = rf"(?:\d{{5}}(?:-\d{{4}})?|{_BRITISH_POSTCODE}|(?-i:[A-Z]\d[A-Z] ?\d[A-Z]\d))\b"
+# Five digits, unless they begin a British phone number.
+_ZIP = r"(?!0\d{4} \d{3} ?\d{3}(?![ .-]?\d))\d{5}(?:-\d{4})?"
+_POSTCODE = rf"(?:{_ZIP}|{_BRITISH_POSTCODE}|(?-i:[A-Z]\d[A-Z] ?\d[A-Z]\d))\b"
 _BREAK = r"[ ,\n]{1,4}"
 _TAIL = (
     rf"(?-i: [NS][EW]\b)?(?:\.?{_BREAK}{_UNIT}){{0,2}}"
