@@ -29,6 +29,13 @@ def outline(text):
                 (["A", "E"], "e."),
             ],
         ),
+        (
+            "Help\n\nWI-FI\n\na.\n\nSTEP 2:\nb.\n\n<PERSON_1>\n\nHIGH STREET\nLEEDS\n\nDO NOT.",
+            [
+                (["Help", "WI-FI"], "a."),
+                (["Help", "STEP 2:"], "b.\n\n<PERSON_1>\n\nHIGH STREET\nLEEDS\n\nDO NOT."),
+            ],
+        ),
         ("A\n===\n\na.\n\nB\n---\nb.", [(["A"], "a."), (["A", "B"], "b.")]),
         (
             "Title\n\n**Why?**\n\nSo.\n\n**How**\nThus.",
@@ -115,3 +122,20 @@ def test_passages_are_in_order_lose_no_word_and_cut_no_token(text):
         assert inside.isdisjoint([one.start, end := one.end])
         covered.update(*(range(*span) for span in ((one.start, one.end), *one.headings)))
     assert not any(text[at].isalnum() for at in range(len(text)) if at not in covered)
+
+
+def test_the_cuts_that_cores_have_stored_stay_as_they_are():
+    """A change to these needs a new mark in `Identity`."""
+    table = "| Town | Fee |\n| --- | --- |\n" + "| Leeds | 4 pounds |\n" * 40
+    text = (
+        f"Terms\n\nFEES\n\n{table}\n2. Returns\n{FILLER} {FILLER}\n\n## 退货\n\n"
+        + "七天内可退。" * 40
+    )
+    assert [(one.start, one.end, len(one.headings)) for one in split(text)] == [
+        (13, 440, 2),
+        (441, 881, 2),
+        (894, 1449, 3),
+        (1450, 2005, 3),
+        (2014, 2134, 2),
+        (2134, 2254, 2),
+    ]

@@ -16,6 +16,9 @@ _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-:|\s]+")
 _BOLD = re.compile(r"\*\*([^*]+)\*\*[:：]?")
 _TITLE = re.compile(r"[\w《].*(?<![:：?？])")
+_CAPITALS = re.compile(
+    r"(?=(?:[^A-ZÀ-Þ]*+[A-ZÀ-Þ]){3})[A-ZÀ-Þ][A-ZÀ-Þ &/'’(),-]+(?: \d{1,2})?[:?]?"
+)
 _HAN_NUMBER = r"[一二三四五六七八九十百千零〇两\d]{1,8}"
 # Headings that no markup shows. Each style is a level, and a document sets their order.
 _STYLES = {
@@ -144,7 +147,11 @@ class _Lines:
             return None if is_item else _Heading(style, (start, end))
         # A first line that stands apart, and is no sentence, is a title.
         is_title = at == 0 and self._follows_gap(1) and _TITLE.fullmatch(line)
-        return _Heading(1, (start, end)) if is_title else None
+        if is_title:
+            return _Heading(1, (start, end))
+        # Several lines of capitals together are a notice or an address.
+        apart = alone and (self._follows_gap(at + 1) or not below.isupper())
+        return _Heading("capitals", (start, end)) if apart and _CAPITALS.fullmatch(line) else None
 
 
 def _counts_on(first: str, second: str) -> bool:
