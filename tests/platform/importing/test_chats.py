@@ -238,3 +238,13 @@ def test_a_speaker_has_one_spelling(typed, speaker):
 def test_an_archive_that_expands_past_the_limit_is_refused(refusal, monkeypatch):
     monkeypatch.setattr(files, "MAX_DOCUMENT_BYTES", 2**20)
     assert "more than 1 MB" in refusal(zipped({"conversations.json": " " * 2**20}), "export.zip")
+
+
+def test_an_older_answer_of_claude_s_loses_its_reasoning_and_its_artifact_s_tags(read):
+    text = '<antThinking>A <b> plan</antThinking>\nSo: <antArtifact title="P">Run</antArtifact>'
+    turns = [
+        message("a", None, "human", 0, text=text),
+        message("b", "a", "assistant", 1, text=text),
+    ]
+    rows = read(json.dumps([CLAUDE | {"chat_messages": turns}]), "a.json", has_user=True)
+    assert [row["text"] for row in rows] == [text, "So: Run"]

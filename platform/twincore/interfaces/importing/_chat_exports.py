@@ -23,6 +23,10 @@ _HIDDEN = ("is_visually_hidden_from_conversation", "is_thinking_preamble_message
 _PLACEHOLDER = re.compile(
     r"(```\n)?This block is not supported on your current device yet\.(\n```)?"
 )
+# Claude's older answers hold their reasoning, and the tags around an artifact, in the text.
+_INLINE = re.compile(
+    r"<antThinking>(?:[^<]++|<(?!/?antThinking>))*+</antThinking>\s*|</?antArtifact\b[^<>]*>"
+)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -101,6 +105,7 @@ def _claude(where: str, chat: dict[str, Any]) -> Iterator[Turn | Unspoken]:
         # `text` repeats the parts, but with the reasoning and with a notice for each tool call.
         text = text_of(where, message.get("content") or message.get("text"))
         speaker = {"human": "user", "assistant": "assistant"}.get(message["sender"])
+        text = _INLINE.sub("", text) if speaker == "assistant" else text
         time = message.get("created_at") or chat.get("created_at")
         fields = {"speaker": speaker, "session_id": chat["uuid"], "occurred_at": time}
         yield said(_PLACEHOLDER.sub("", text).strip() if speaker else "", fields)
