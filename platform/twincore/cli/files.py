@@ -65,7 +65,7 @@ def import_file(
         raise typer.BadParameter("a published document belongs to no user: leave out --user")
     with _as_file(file) as path:
         source = run.Source(path, user, dates, encoding, kind)
-        found = folder.find(path, encoding)
+        found = folder.find(path, encoding, published=bool(kind))
         if prune and not (found and found.whole):
             raise typer.BadParameter("--prune is for a folder of documents")
         if found and path != file:
@@ -100,7 +100,7 @@ def _report(session: Session, done: "Synced") -> None:
     if done.missing:
         output.complain(
             f"Still stored, though no longer in the folder: {some(done.missing)}. "
-            "--prune deletes them, in a run in which no file fails."
+            "--prune deletes them, unless a file that fails may be their replacement."
         )
     for name, cause in done.failed.items():
         output.complain(f"{name}: {cause}")

@@ -72,7 +72,7 @@ def test_a_web_page_gives_its_content_in_any_encoding(saved, language, encoding,
         ("<title>Fees</title><p>None", "# Fees\n\nNone"),
         ("<meta charset=shift_jis><p>返品".encode("shift_jis"), "返品"),
         ("<p>Ring 020&nbsp;<b>7946</b>\n0018", "Ring 020 7946 0018"),
-        ("<details><summary>Why?</summary>Rust</details>", "Why?\n\nRust"),
+        ("<details><summary>Why?</summary>Rust</details>", "**Why?**\n\nRust"),
         ("<table><tr><td><h2>Fees</h2><p>None<td>Menu</table>", "## Fees\n\nNone\n\nMenu"),
         (
             "<table><caption>Fees</caption><col><tr><td colspan=2>Model<td>Day"
@@ -80,9 +80,11 @@ def test_a_web_page_gives_its_content_in_any_encoding(saved, language, encoding,
             "Fees\n\n| Model | | Day |\n| --- | --- | --- |\n"
             "| Town | a\\|b | 1 |\n| Town | c d | 2 |",
         ),
+        ("<p>£50<sup>1</sup> on the 2<sup>nd</sup>", "£50¹ on the 2nd"),
+        ("<p>请找王\n  丽华<!-- 旧\n的 --><pre>一\n二</pre>", "请找王丽华\n\n```\n一\n二\n```"),
         ("<font>a " * 600, "a " * 599 + "a"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_untidy_html(saved, page, text):
     assert text_of(saved(page, "page.html")) == text
@@ -105,7 +107,7 @@ def test_a_pdf_s_sentence_runs_on_over_columns_pages_and_footers(saved):
     content = pdf(page(1, *first, *second), page(2, (50, 700, "7946 0018.")))
     assert text_of(saved(content, "a.pdf")) == (
         "The management of each shop will ring you back, or you can ask for the management at any "
-        "hour of day on +44 20 7946 0018.\n\nTerms of hire, page 1"
+        "hour of day on +44 20 7946 0018.\n\nTerms of hire"
     )
 
 
@@ -119,6 +121,74 @@ def test_a_pdf_s_table_goes_on_over_a_page(saved):
     assert text_of(saved(content, "a.pdf")).split("\n") == [
         f"| {a} | {b} |" for a, b in ("AB", ["---"] * 2, "12", "34", "56", "78")
     ]
+
+
+def test_a_pdf_s_table_needs_no_rules_below_a_bold_header(saved):
+    bold = [f"BT /B 10 Tf {x} 500 Td ({word}) Tj ET" for x, word in ((50, "Day"), (90, "Ring"))]
+    rows = [(50, 486, "Mon"), (90, 486, "+44 20"), (90, 474, "7946 0018")]
+    content = pdf([*bold, *rows, (50, 460, "Sun"), (90, 460, "No"), (50, 440, "Or write.")])
+    font = b"/F 3 0 R/B<</Type/Font/Subtype/Type1/BaseFont/Courier-Bold>>"
+    assert text_of(saved(content.replace(b"/F 3 0 R", font), "a.pdf")) == (
+        "| Day | Ring |\n| --- | --- |\n| Mon | +44 20 7946 0018 |\n| Sun | No |\n\nOr write."
+    )
+
+
+@pytest.mark.parametrize(
+    ("footer", "kept"),
+    [("Page {} of 9", ""), ("{} / 9", ""), ("Terms - Page {}", "Terms"), ("{} | Terms", "Terms")],
+)
+def test_a_pdf_s_pages_may_be_numbered_from_after_its_cover(saved, footer, kept):
+    bodies = [(50, 700, "You can ring the shop at any hour on +44 20"), (50, 700, "7946 0018.")]
+    pages = [[body, (50, 30, footer.format(n))] for n, body in enumerate(bodies, 1)]
+    assert text_of(saved(pdf([], *pages), "a.pdf")) == (
+        f"You can ring the shop at any hour on +44 20 7946 0018.\n\n{kept}".strip()
+    )
+
+
+def test_a_pdf_s_running_header_is_no_table(saved):
+    top = [f"BT /B 10 Tf {x} 770 Td ({word}) Tj ET" for x, word in ((50, "Shop"), (400, "Terms"))]
+    top += [(50, 758, "Leeds"), (400, 758, "Final")]
+    content = pdf([*top, (50, 600, "One.")], [*top, (50, 600, "Two.")])
+    font = b"/F 3 0 R/B<</Type/Font/Subtype/Type1/BaseFont/Courier-Bold>>"
+    assert text_of(saved(content.replace(b"/F 3 0 R", font), "a.pdf")) == (
+        "One.\n\nTwo.\n\nShop | Terms\n\nLeeds | Final"
+    )
+
+
+def test_a_pdf_s_footnote_mark_is_no_digit_of_a_price(saved):
+    line = "BT /F 10 Tf 50 400 Td (It costs 50) Tj /F 7 Tf 3 Ts (1) Tj 0 Ts ( or 9) Tj ET"
+    assert text_of(saved(pdf([line]), "a.pdf")) == "It costs 50¹ or 9"
+
+
+def test_word_s_hidden_text_is_left_out_and_headings_stand_under_the_title(saved):
+    def paragraph(style, *runs):
+        inner = "".join(f"<w:r><w:rPr>{look}</w:rPr><w:t>{text}</w:t></w:r>" for look, text in runs)
+        return f"<w:p><w:pPr><w:pStyle w:val='{style}'/></w:pPr>{inner}</w:p>"
+
+    styles = {
+        "Title": "<w:name w:val='Title'/>",
+        "Heading1": "<w:name w:val='heading 1'/>",
+        "Hint": "<w:rPr><w:vanish/></w:rPr>",
+        "Note": "<w:basedOn w:val='Hint'/>",
+    }
+    body = [
+        paragraph("Title", ("", "Terms")),
+        paragraph("Heading1", ("", "Fees"), ("<w:vanish/>", "old")),
+        paragraph("Note", ("", "never"), ("<w:vanish w:val='0'/>", "None")),
+        paragraph("Normal", ("<w:rStyle w:val='Hint'/>", "ask")),
+    ]
+    parts = {
+        "styles": "".join(
+            f"<w:style w:type='paragraph' w:styleId='{name}'>{look}</w:style>"
+            for name, look in styles.items()
+        ),
+        "document": f"<w:body>{''.join(body)}</w:body>",
+    }
+    space = "xmlns:w='http://schemas.openxmlformats.org/wordprocessingml/2006/main'"
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(f"word/{name}.xml", f"<w:{name} {space}>{xml}</w:{name}>")
+    assert text_of(saved(content.getvalue(), "a.docx")) == "# Terms\n\n## Fees\n\nNone"
 
 
 def test_a_scanned_page_among_others_is_reported(saved):

@@ -5,6 +5,9 @@ from datetime import datetime
 
 import openpyxl
 import pytest
+from openpyxl.styles import Font
+
+from twincore.interfaces.importing.documents import folder, formats
 
 
 def workbook(*sheets, change=lambda book: None):
@@ -75,3 +78,51 @@ def test_every_sheet_is_read_or_reported(read):
 )
 def test_a_fault_is_named_by_place_and_cause(refusal, rows, words):
     assert refusal(workbook(rows), "a.xlsx").startswith(words)
+
+
+def test_a_workbook_for_people_is_a_document_without_what_it_hides(saved):
+    def change(book):
+        sheet = book.active
+        sheet.title = "Prices"
+        sheet.column_dimensions["C"].hidden = sheet.row_dimensions[5].hidden = True
+        sheet["A9"].font = sheet["B9"].font = Font(bold=True)
+        book.worksheets[1].sheet_state = "hidden"
+
+    rows = [["From May"], [], ["Item", "Price", "Cost"], ["Pen", 2, "#REF!"], ["Old", 1], []]
+    rows += [["Ink\nor|nib", 3], [], ["Shop", "Opens"], ["Leeds", datetime(2027, 3, 1)]]
+    path, notes = saved(workbook(rows, [["secret"]], change=change), "a.xlsx"), []
+    assert formats.read(path, None, notes.append) == (
+        "# Prices\n\nFrom May\n\n| Item | Price |\n| --- | --- |\n| Pen | 2 |\n"
+        "| Ink or\\|nib | 3 |\n\n| Shop | Opens |\n| --- | --- |\n| Leeds | 2027-03-01 |"
+    )
+    assert [note[:7] for note in notes] == ["sheet 1", "sheet 2"]
+    assert folder.find(path, None) is None
+    assert folder.find(path, None, published=True).documents == {"a.xlsx": path}
+    assert folder.find(path.parent, None).documents == {"a.xlsx": path}
+
+
+@pytest.mark.parametrize("header", [["Text", "Topic"], ["Message", "User ID"]])
+def test_a_workbook_of_rows_is_no_document(saved, header):
+    assert not formats.is_document(saved(workbook([["Read me"]], [header]), "a.xlsx"), None)
+
+
+def test_a_document_s_numbers_keep_their_units(saved):
+    cases = [
+        (0.125, "0%", "13%"),
+        (1234.5, '"£"#,##0.00', "£1,234.50"),
+        (-5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\)', "-$5.00"),
+        (600, '0"元"', "600元"),
+        (9, "[Red]0.0\\ [$€-407]", "9.0 €"),
+        (30, 'General" days"', "30 days"),
+        (7, "000", "007"),
+        (0.1 + 0.2, "General", "0.3"),
+        (1.5, "# ?/?", "1.5"),
+        (12, "@", "12"),
+    ]
+
+    def change(book):
+        for (cell,), (_, pattern, _) in zip(book.active.rows, cases, strict=True):
+            cell.number_format = pattern
+
+    path = saved(workbook([case[:1] for case in cases], change=change), "a.xlsx")
+    assert formats.read(path, None, print).split("\n\n")[1:] == [case[2] for case in cases]

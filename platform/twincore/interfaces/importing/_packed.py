@@ -64,10 +64,14 @@ def require_within(members: Iterable[zipfile.ZipInfo], limit: int) -> None:
         raise ImportProblem(f"it expands to more than {limit // 2**20:,} MB: split it")
 
 
+def office_parts(opened: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """All but the pictures, which are never expanded."""
+    return [part for part in opened.infolist() if not _MEDIA.fullmatch(part.filename)]
+
+
 def check_office(path: Path) -> None:
-    """Pictures do not count, since they are never expanded."""
     with archive(path) as opened:
-        parts = [part for part in opened.infolist() if not _MEDIA.fullmatch(part.filename)]
+        parts = office_parts(opened)
         require_within(parts, MAX_OFFICE_BYTES)
         # The parsers expand a part in one call. A false size fails its checksum here first.
         for part in parts:

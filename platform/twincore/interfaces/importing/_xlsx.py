@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import date
 from itertools import islice
 from pathlib import Path
@@ -20,25 +20,15 @@ _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]{1,3}(\d{1,7}):[A-Z]{1,3}(?!\2
 _EXACT_BELOW = 10**15  # Excel keeps fifteen digits
 
 _Rows = Iterator[tuple[str, list[str]]]
+_Sheets = Iterator[tuple[int, str, Any, Any]]
 
 
 def records(path: Path, note: Callable[[str], None]) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row of every visible sheet that has a header."""
-    _packed.check_office(path)
     tables = 0
-    # Opened twice, as one reading gives either the formulas or their saved results.
-    with (
-        parsing("a workbook"),
-        path.open("rb") as file,
-        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as results,
-        closing(openpyxl.load_workbook(file, read_only=True, keep_links=False)) as formulas,
-    ):
-        sheets = zip(results.worksheets, formulas.worksheets, strict=True)
-        for number, (sheet, typed) in enumerate(sheets, 1):
-            if sheet.sheet_state != "visible":
-                note(f"Sheet {number} is hidden, and was left out.")
-                continue
-            rows = _rows(f"sheet {number}, " if len(results.worksheets) > 1 else "", sheet, typed)
+    with sheets(path, note) as visible:
+        for number, prefix, sheet, typed in visible:
+            rows = rows_of(prefix, sheet, typed, cell_text)
             titles: list[tuple[str, list[str]]] = []
             for where, names in islice(rows, _csv.MAX_LINES_ABOVE_HEADER + 1):
                 if "text" in map(field_for, names):
@@ -52,7 +42,43 @@ def records(path: Path, note: Callable[[str], None]) -> Iterator[tuple[str, dict
                 if any(any(cells) for _, cells in titles) or any(any(cells) for _, cells in rows):
                     note(f"Sheet {number} has no column named `text`, and was left out.")
     if not tables:
-        raise ImportProblem(_csv.NO_HEADER)
+        raise ImportProblem(
+            f"{_csv.NO_HEADER}. To store the workbook as one document, give its folder, or "
+            "--kind published"
+        )
+
+
+def has_header(path: Path) -> bool:
+    """Whether a sheet names a column that only rows of memories have."""
+    with sheets(path, lambda note: None) as visible:
+        for _, _, sheet, _ in visible:
+            sheet.reset_dimensions()
+            for names in islice(sheet.values, _csv.MAX_LINES_ABOVE_HEADER + 1):
+                if {"text", "user_id"} & {field_for(str(name)) for name in names}:
+                    return True
+    return False
+
+
+@contextmanager
+def sheets(path: Path, note: Callable[[str], None]) -> Iterator[_Sheets]:
+    """Each visible sheet's number, its name in messages, its saved results and its formulas."""
+    _packed.check_office(path)
+    # Opened twice, as one reading gives either the formulas or their saved results.
+    with (
+        parsing("a workbook"),
+        path.open("rb") as file,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as results,
+        closing(openpyxl.load_workbook(file, read_only=True, keep_links=False)) as formulas,
+    ):
+        yield _visible(list(zip(results.worksheets, formulas.worksheets, strict=True)), note)
+
+
+def _visible(both: list[tuple[Any, Any]], note: Callable[[str], None]) -> _Sheets:
+    for number, (sheet, typed) in enumerate(both, 1):
+        if sheet.sheet_state == "visible":
+            yield number, f"sheet {number}, " if len(both) > 1 else "", sheet, typed
+        else:
+            note(f"Sheet {number} is hidden, and was left out.")
 
 
 def _check_titles(titles: list[tuple[str, list[str]]], names: list[str]) -> None:
@@ -61,7 +87,7 @@ def _check_titles(titles: list[tuple[str, list[str]]], names: list[str]) -> None
             raise ImportProblem(f"{where}: {_csv.ABOVE_HEADER}")
 
 
-def _rows(prefix: str, sheet: Any, typed: Any) -> _Rows:
+def rows_of(prefix: str, sheet: Any, typed: Any, text: Callable[[str, Any, Any], str]) -> _Rows:
     """A cell that is merged down gives its value to each of its rows."""
     merged: dict[int, list[tuple[int, int]]] = {}
     with sheet._get_source() as source:  # a streamed sheet does not list its merged cells
@@ -73,7 +99,7 @@ def _rows(prefix: str, sheet: Any, typed: Any) -> _Rows:
     typed.reset_dimensions()
     for number, pair in enumerate(zip(sheet.iter_rows(), typed.iter_rows(), strict=True), 1):
         where = f"{prefix}row {number}"
-        cells = [_text(where, cell, formula) for cell, formula in zip(*pair, strict=True)]
+        cells = [text(where, cell, formula) for cell, formula in zip(*pair, strict=True)]
         carried = {column: held for column, held in carried.items() if held[1] >= number}
         for column, (value, _) in carried.items():
             cells += [""] * (column + 1 - len(cells))
@@ -84,7 +110,7 @@ def _rows(prefix: str, sheet: Any, typed: Any) -> _Rows:
         yield where, cells
 
 
-def _text(where: str, cell: Any, formula: Any) -> str:
+def cell_text(where: str, cell: Any, formula: Any) -> str:
     value = cell.value
     if value is None and formula.data_type == "f" and cell.data_type != "str":
         raise ImportProblem(

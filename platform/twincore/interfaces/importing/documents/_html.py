@@ -1,13 +1,14 @@
-"""Markdown from a web page or a Word file."""
+"""Markdown from a web page."""
 
 import re
-from pathlib import Path
 
 from bs4 import BeautifulSoup, Tag
+from bs4.element import NavigableString
 from markdownify import MarkdownConverter
 
-from twincore.interfaces.importing import _packed
 from twincore.interfaces.importing._problem import parsing
+from twincore.interfaces.importing.documents import _furniture
+from twincore.interfaces.importing.documents._layout import HAN, RAISED
 
 _NOT_CONTENT = ["title", "script", "style", "template", "noscript", "nav", "svg", "select", "img"]
 _HEADINGS = [f"h{level}" for level in range(1, 7)]
@@ -17,21 +18,7 @@ _BLOCKS = [
 ]
 _WIDEST_SPAN = 50
 _ROW_END = "\0"  # which no parsed page holds. The converter would take a newline for a space
-_WORD_STYLES = "p[style-name='Title'] => h1:fresh"
-
-
-def from_word(path: Path) -> str:
-    import mammoth
-
-    _packed.check_office(path)
-    with parsing("a Word file"), path.open("rb") as file:
-        converted = mammoth.convert_to_html(
-            file,
-            style_map=_WORD_STYLES,
-            include_embedded_style_map=False,
-            convert_image=lambda image: [],
-        )
-    return from_html(converted.value)
+_WRAPPED_HAN = re.compile(rf"(?<=[{HAN}])[ \t]*\r?\n\s*(?=[{HAN}])")
 
 
 def from_html(html: str) -> str:
@@ -40,6 +27,18 @@ def from_html(html: str) -> str:
         title = " ".join(page.head.title.text.split()) if page.head and page.head.title else ""
         for tag in page.find_all(_NOT_CONTENT):
             tag.decompose()
+        _furniture.strip(page)
+        for tag in page.find_all("summary"):
+            if tag.text.strip() and not tag.find(_HEADINGS):  # it heads what it unfolds
+                tag.string = " ".join(tag.text.split())
+                tag.name = "b"
+                tag.wrap(page.new_tag("p"))
+        for tag in page.find_all("sup"):  # or a price and its footnote would be one number
+            if re.fullmatch(r"[-−+]?\d+(?:, ?\d+)*", tag.text.strip()):
+                tag.string = tag.text.translate(RAISED)
+        for run in page.find_all(string=_WRAPPED_HAN):
+            if type(run) is NavigableString and not run.find_parent("pre"):
+                run.replace_with(_WRAPPED_HAN.sub("", run))
         for tag in page.find_all(_BLOCKS):
             tag.name = "div"  # or the converter would run their words together
         for tag in page.find_all("font"):
@@ -79,6 +78,10 @@ def _write_table(page: BeautifulSoup, table: Tag, converter: MarkdownConverter) 
         return min(int(count[0]), _WIDEST_SPAN) if count else 1
 
     rows: list[dict[int, str]] = [{} for _ in table.find_all("tr")]
+    # A header has two rows if a cell in the first groups those below it.
+    top, second, *_ = [*(row.find_all(["td", "th"]) for row in table("tr", limit=2)), [], []]
+    grouped = len(rows) > 2 and len(top) > 1 and any(span(cell, "colspan") > 1 for cell in top)
+    grouped &= any(span(c, "rowspan") == 2 for c in top) or all(c.name == "th" for c in second)
     for number, row in enumerate(table.find_all("tr")):
         column = 0
         for cell in row.find_all(["td", "th"]):
@@ -87,8 +90,13 @@ def _write_table(page: BeautifulSoup, table: Tag, converter: MarkdownConverter) 
             while column in rows[number]:
                 column += 1
             for covered in rows[number : number + span(cell, "rowspan")]:
-                covered |= {column + n: "" if n else text for n in range(span(cell, "colspan"))}
+                beside = text if grouped and number == 0 else ""
+                covered |= {column + n: beside if n else text for n in range(span(cell, "colspan"))}
         row.extract()
+    if grouped:
+        above, below = rows.pop(0), rows[0]
+        for n, group in above.items():
+            below[n] = ": ".join(filter(None, dict.fromkeys([group, below.get(n)])))
     width = max((max(row, default=0) + 1 for row in rows), default=0)
     lines = [[row.get(n, "") for n in range(width)] for row in rows if any(row.values())]
     if width > 1 and lines:

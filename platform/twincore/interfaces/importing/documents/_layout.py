@@ -13,9 +13,10 @@ from typing import Any
 
 Char = dict[str, Any]
 
-_HAN = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
-_BESIDE_HAN = re.compile(f"[{_HAN}]")
-_FIRST_WORD = re.compile(f"[{_HAN}]{{1,2}}|[^ {_HAN}]*")
+HAN = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
+RAISED = str.maketrans("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+_BESIDE_HAN = re.compile(f"[{HAN}]")
+_FIRST_WORD = re.compile(f"[{HAN}]{{1,2}}|[^ {HAN}]*")
 # Ligatures, and the radicals that some fonts give for the characters that look like them.
 _LOOKALIKES = re.compile("[\ufb00-\ufb06\u2f00-\u2fdf\xa0]")
 _BULLET = re.compile("^[•◦▪■●○‣\ue000-\uf8ff] ?")
@@ -35,6 +36,7 @@ class Line:
     size: float = 0
     bold: bool = False
     in_margin: bool = False
+    cells: tuple["Line", ...] = ()  # its parts, if it has gaps wider than a space
 
 
 def lines_of(chars: Iterable[Char]) -> Iterator[Line]:
@@ -61,11 +63,12 @@ def _drawn(char: Char) -> str:
     return _LOOKALIKES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
 
 
-def _line(chars: list[Char]) -> Iterator[Line]:
+def _line(chars: list[Char], *, is_cell: bool = False) -> Iterator[Line]:
     inked = [char for char in chars if char["text"].strip()]
     if not inked:
         return
     size = Counter(round(char["size"] * 2) / 2 for char in inked).most_common(1)[0][0]
+    base = max(char["bottom"] for char in inked if abs(char["size"] - size) <= 0.25)
     parts = [_drawn(chars[0])]
     for before, char in pairwise(chars):
         text, gap = _drawn(char), char["x0"] - before["x1"]
@@ -75,11 +78,17 @@ def _line(chars: list[Char]) -> Iterator[Line]:
             parts.append(_COLUMN)
         elif gap > size * (0.6 if _BESIDE_HAN.search(parts[-1] + text) else 0.15):
             parts.append(" ")
-        parts.append(text)
+        # Or a price and its footnote would be one number.
+        is_raised = char["size"] < 0.9 * size and base - char["bottom"] > 0.2 * size
+        parts.append(text.translate(RAISED) if is_raised else text)
     text = _BULLET.sub("- ", " ".join("".join(parts).split()))
     text = re.sub(r"^(-|[\d.()]{1,8}[.)]) \| ", r"\1 ", text)  # a tab after a list's mark
     bold = all(re.search("bold|black", char["fontname"], re.IGNORECASE) for char in inked)
-    yield Line(text, inked[0]["x0"], inked[-1]["x1"], inked[-1]["bottom"], size, bold)
+    cuts = [n for n in range(1, len(chars)) if chars[n]["x0"] - chars[n - 1]["x1"] > size * 0.7]
+    runs = pairwise([0, *cuts, len(chars)] if cuts and not is_cell else [])
+    cells = tuple(cell for start, end in runs for cell in _line(chars[start:end], is_cell=True))
+    left, right, bottom = inked[0]["x0"], inked[-1]["x1"], inked[-1]["bottom"]
+    yield Line(text, left, right, bottom, size, bold, cells=cells)
 
 
 def joined(lines: Iterable[Line]) -> str:

@@ -14,13 +14,17 @@ from pdfplumber.table import Table
 from pdfplumber.utils.exceptions import PdfminerException
 
 from twincore.interfaces.importing._problem import ImportProblem, parsing
-from twincore.interfaces.importing.documents import _streams
+from twincore.interfaces.importing.documents import _columns, _streams
 from twincore.interfaces.importing.documents._layout import Char, Line, joined, lines_of, markdown
 from twincore.interfaces.importing.documents.formats import TOO_LONG
 from twincore.schemas.fields import MAX_TEXT_BYTES
 
 _MARGIN = 0.12  # of a page's height, at the top and at the bottom
 _STAMP_CHARACTERS = 60  # as in "Scanned with …" on a page that is otherwise a picture
+_PAGE_NUMBER = re.compile(
+    r"(?i:\bpage) \d{1,4}(?: ?(?:/|of) ?\d{1,4})?\b|[第共] ?\d{1,4} ?页"
+    r"|^\d{1,3} [|•·–—-] | [|•·–—-] \d{1,3}$"
+)
 
 for _name in ("pdfminer", "pdfplumber"):  # their warnings quote the file
     logging.getLogger(_name).setLevel(logging.CRITICAL)
@@ -42,7 +46,7 @@ def from_pdf(path: Path, note: Callable[[str], None]) -> str:
     if all(number in scanned or not lines for number, lines in enumerate(pages, 1)):
         raise ImportProblem("it has no text, so it may be a scan: run OCR on it first")
     bodies, running = _without_running_lines(pages)
-    text = markdown(_run_on(bodies), running)
+    text = markdown(_run_on([list(_columns.with_tables(body)) for body in bodies]), running)
     if text.count("\ufffd") > len(text) / 10:
         raise ImportProblem("its fonts do not say which characters they draw: run OCR on it first")
     if scanned:
@@ -102,17 +106,17 @@ def _mark_margins(lines: list[Line], height: float) -> None:
 
 def _table(table: Table, chars: dict[object, list[Char]]) -> Line:
     rows = [[joined(lines_of(chars[cell])) for cell in row.cells] for row in table.rows]
-    rows = [[cell.replace("|", "\\|") for cell in row] for row in rows if any(row)]
-    rows[1:1] = [["---"] * len(rows[0])] if rows else []
-    return Line("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    return _columns.table(rows)
 
 
 def _without_running_lines(pages: list[list[Line]]) -> tuple[list[list[Line]], list[str]]:
     """The bodies, and each header or footer once. Left in place, those would cut sentences."""
 
     def key(line: Line, page: int) -> str:
-        if re.fullmatch(r"[-–— ]*\d{1,4}[-–— ]*", line.text):
+        if re.fullmatch(r"[-–— ]*\d{1,4}(?: ?(?:/|of) ?\d{1,3})?[-–— ]*", line.text):
             return ""  # a page number
+        if (rest := _unnumbered(line)) != line.text:
+            return rest
         return re.sub(rf"(?<!\d){page}(?!\d)", "#", line.text, count=1)
 
     repeats: dict[str, dict[int, Line]] = defaultdict(dict)
@@ -124,7 +128,13 @@ def _without_running_lines(pages: list[list[Line]]) -> tuple[list[list[Line]], l
     running = {name: [*on.values()] for name, on in repeats.items() if len(on) > often or not name}
     dropped = {id(line) for lines in running.values() for line in lines}
     bodies = [[line for line in lines if line.text and id(line) not in dropped] for lines in pages]
-    return bodies, [lines[0].text for name, lines in running.items() if name]
+    return bodies, [_unnumbered(lines[0]) for name, lines in running.items() if name]
+
+
+def _unnumbered(line: Line) -> str:
+    """The printed number may not be the page's place in the file, as after a cover."""
+    rest, count = _PAGE_NUMBER.subn("", line.text)
+    return rest.strip(" ,，/|•·–—-") if count else line.text
 
 
 def _run_on(pages: list[list[Line]]) -> list[Line]:

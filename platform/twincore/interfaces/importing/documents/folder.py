@@ -29,11 +29,14 @@ class Found:
         return unicodedata.normalize("NFC", name.decode(errors="backslashreplace"))
 
 
-def find(path: Path, encoding: str | None) -> Found | None:
+def find(path: Path, encoding: str | None, *, published: bool = False) -> Found | None:
     """None if the path holds rows or conversations, and not documents."""
     with reading():
         if path.is_dir():
             return None if _chat_exports.files_in(path) else _walk(path)
+        # Users' rows under a wrong header must not go to system memory as a document.
+        if formats.is_named_as_workbook(path) and not published:
+            return None
         if not path.is_file() or not formats.is_document(path, encoding):
             return None
     found = Found(path.parent, whole=False)
@@ -64,8 +67,8 @@ def _walk(folder: Path) -> Found:
                 found.unreadable[found.source(path)] = "two files have this name: rename one"
     if not found.documents and not found.unreadable:
         raise ImportProblem(
-            "this folder has no Markdown, text, HTML, PDF or Word file. Import a file of rows or "
-            "conversations by its own name"
+            "this folder has no Markdown, text, HTML, PDF, Word or Excel file. Import a file of "
+            "rows or conversations by its own name"
         )
     return found
 

@@ -15,21 +15,30 @@ MAX_FILE_BYTES = 100 * 2**20
 MAX_HTML_BYTES = 20 * 2**20
 
 _TEXT = (".txt", ".text")
-_MARKDOWN = (".md", ".markdown", ".mdx", ".rst")
+_MARKDOWN = (".md", ".markdown", ".mdx")
 _HTML = (".html", ".htm", ".xhtml")
-_PACKED = (".pdf", ".docx", ".docm")
+_PACKED = (".pdf", ".docx", ".docm", ".xlsx")
 # These are documents too, so to pass over one would leave a gap that nobody expects.
 _UNREAD = (".doc", ".rtf", ".odt", ".pages", ".wps", ".epub", ".mht", ".mhtml", ".ppt", ".pptx")
+SUFFIXES = (*_TEXT, ".rst", *_MARKDOWN, *_HTML, *_PACKED, *_UNREAD)
 _JSON = re.compile(r'\s*((//|```).*\n)?\s*(\[\s*)*\{\s*"|\s*\[\s*\]\s*$')
 TOO_LONG = f"its text is over {MAX_TEXT_BYTES // 2**10} kB, the most that a memory holds: split it"
 
 
 def is_named_as_document(path: Path) -> bool:
-    return path.suffix.lower() in (*_TEXT, *_MARKDOWN, *_HTML, *_PACKED, *_UNREAD)
+    return path.suffix.lower() in SUFFIXES
+
+
+def is_named_as_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
 
 
 def is_document(path: Path, encoding: str | None) -> bool:
     """A .txt file may hold rows: Excel saves its "Unicode Text" so."""
+    if is_named_as_workbook(path) and _packed.container_of(path) == "workbook":
+        from twincore.interfaces.importing import _xlsx
+
+        return not _xlsx.has_header(path)
     if path.suffix.lower() not in _TEXT:
         return is_named_as_document(path) or _packed.container_of(path) in ("pdf", "word")
     if container := _packed.container_of(path):
@@ -52,7 +61,7 @@ def read(path: Path, encoding: str | None, note: Callable[[str], None]) -> str:
 
 def _markdown(path: Path, encoding: str | None, note: Callable[[str], None]) -> str:
     suffix, size = path.suffix.lower(), path.stat().st_size
-    limit = MAX_HTML_BYTES if suffix in _HTML else MAX_FILE_BYTES
+    limit = MAX_HTML_BYTES if suffix in (*_HTML, *_MARKDOWN) else MAX_FILE_BYTES
     if size > limit:
         raise ImportProblem(f"the file is over {limit // 2**20} MB: split it")
     container = _packed.container_of(path)
@@ -61,9 +70,13 @@ def _markdown(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
 
         return from_pdf(path, note)
     if container == "word":
-        from twincore.interfaces.importing.documents._html import from_word
+        from twincore.interfaces.importing.documents._word import from_word
 
         return from_word(path)
+    if container == "workbook" and is_named_as_workbook(path):
+        from twincore.interfaces.importing.documents._workbook import from_workbook
+
+        return from_workbook(path, note)
     if suffix in _UNREAD:
         raise ImportProblem(f"{suffix} files are not read: save it as .docx or PDF")
     if size and (container or suffix in _PACKED):
@@ -72,6 +85,10 @@ def _markdown(path: Path, encoding: str | None, note: Callable[[str], None]) -> 
         from twincore.interfaces.importing.documents._html import from_html
 
         return from_html(_decoded(path, encoding or _declared(path)))
+    if suffix in _MARKDOWN:
+        from twincore.interfaces.importing.documents._markdown import from_markdown
+
+        return from_markdown(_decoded(path, encoding), note)
     if size > 4 * MAX_TEXT_BYTES:  # in whichever encoding
         raise ImportProblem(TOO_LONG)
     return _decoded(path, encoding)
