@@ -103,13 +103,24 @@ def test_a_bad_file_is_named_and_loses_nothing(tenant):
     tenant.save({"a.md": "First.", "b.md": "Second.", "c.md": "Third."})
     tenant.run()
     (tenant.folder / "c.md").unlink()
-    shutil.copy(SAVED / "locked.pdf", tenant.folder)
+    shutil.copy(SAVED / "locked.pdf", tenant.folder / "c.pdf")
     tenant.save({"a.md": "long " * 110_000, "rows.txt": "text\tuser_id\nhi\tu1", "z.md": "Last."})
     said = tenant.command("import", tenant.folder, "--prune", exits=1)
-    for words in ("a.md: its text is over 512 kB", "locked.pdf: it is encrypted", "rows.txt: it"):
+    for words in ("a.md: its text is over 512 kB", "c.pdf: it is encrypted", "rows.txt: it"):
         assert words in said.stderr
     assert "1 stored, 0 updated, 1 already there, 3 failed" in said.stdout
     assert [one.text for one in tenant.memory.list()] == ["First.", "Second.", "Third.", "Last."]
+
+
+def test_a_file_that_always_fails_keeps_only_its_own_document_from_being_pruned(tenant):
+    old = {"gone.md": "Withdrawn.", "moved.md": "Moved.", "to ana@example.com x.md": "Masked."}
+    tenant.save(old)
+    tenant.run()
+    for name in old:
+        (tenant.folder / name).unlink()
+    tenant.save({"scan.pdf": "", "new/moved.md": "", "to ana@example.com x.docx": ""})
+    assert tenant.counts("--prune", exits=1) == {"removed": 1}
+    assert {one.text for one in tenant.memory.list()} == {"Moved.", "Masked."}
 
 
 def test_a_removed_file_is_reported_until_it_is_pruned(tenant):

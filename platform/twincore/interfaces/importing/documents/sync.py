@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from twincore.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from twincore.interfaces.client.transport import Transport
@@ -51,6 +51,10 @@ def _mark(*parts: object) -> str:
     return "_".join(f"x{digits[at : at + 3]}" for at in range(0, 12, 3))
 
 
+def _path_of(name: str) -> list[str]:
+    return [_ROOT, hashlib.sha256(name.encode()).hexdigest()]
+
+
 class Sync:
     def __init__(self, source: Source, transport: Transport, note: Callable[[str], None]) -> None:
         self._source, self._call, self._note = source, transport.call, note
@@ -60,6 +64,7 @@ class Sync:
         self._done = Synced()
         self._seen: set[str] = set()
         self._places: set[object] = set()
+        self._refused = False
 
     def run(self, found: Found, progress: Callable[[int], None], *, prune: bool) -> Synced:
         """A file that fails is listed, and keeps its stored version. Other errors are raised."""
@@ -83,10 +88,13 @@ class Sync:
                 if error.code in ("role_required", "other_user", "erased"):
                     raise
                 done.failed[name] = str(error)
+                self._refused |= not isinstance(error, ImportProblem)
             progress(number)
         if found.whole:
             named = (one for one in stored if one.metadata.get(_FOLDER) == folder)
-            self._sweep([one for one in named if one.metadata.get(_PLACE) in self._places], prune)
+            from_here = [one for one in named if one.metadata.get(_PLACE) in self._places]
+            # A folder that cannot be listed, or a refusal by the service, may hide any replacement.
+            self._sweep(from_here, prune and not (found.unreadable or self._refused))
         return done
 
     def _question(self, text: str) -> dict[str, object]:
@@ -113,7 +121,7 @@ class Sync:
             return formats.read(path, self._source.encoding, lambda n: self._note(f"{name}: {n}."))
 
     def _import(self, name: str, file: Path, marks: dict[str, str]) -> None:
-        done, path = self._done, [_ROOT, hashlib.sha256(name.encode()).hexdigest()]
+        done, path = self._done, _path_of(name)
         namesakes = list(self._under(*path))
         try:
             text = self._read(name, file)
@@ -181,10 +189,11 @@ class Sync:
             raise Conflict("it is stored, but this key may not read it to compare") from None
 
     def _sweep(self, from_here: list[Memory], prune: bool) -> None:
-        """After a failure nothing is deleted: that file may be a missing one's replacement."""
-        for gone in (one for one in from_here if one.id not in self._seen):
+        missing = [one for one in from_here if one.id not in self._seen]
+        awaited = self._awaiting_a_failed_file(missing) if prune and missing else set()
+        for gone in missing:
             name = gone.source or gone.id
-            if not prune or self._done.failed:
+            if not prune or gone.id in awaited:
                 self._done.missing.append(name)
                 continue
             try:
@@ -192,3 +201,15 @@ class Sync:
                 self._done.removed += 1
             except _OF_ONE_FILE as error:
                 self._done.failed[name] = str(error)
+
+    def _awaiting_a_failed_file(self, missing: list[Memory]) -> set[str]:
+        """Those whose name a failed file has, in another format or another subfolder."""
+        failed = [PurePosixPath(name) for name in self._done.failed]
+        sources = {one.id: PurePosixPath(one.source or "") for one in missing}
+        stems = {name.stem for name in failed}
+        awaited = {id for id, source in sources.items() if source.stem in stems}
+        # A source may be masked, so the name is also looked up by its path.
+        suffixes = {name.suffix for name in (*failed, *sources.values())} & {*formats.SUFFIXES}
+        for name in {str(name.with_suffix(suffix)) for name in failed for suffix in suffixes}:
+            awaited |= {one.id for one in self._under(*_path_of(name))}
+        return awaited
