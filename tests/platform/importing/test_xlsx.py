@@ -126,3 +126,12 @@ def test_a_document_s_numbers_keep_their_units(saved):
 
     path = saved(workbook([case[:1] for case in cases], change=change), "a.xlsx")
     assert formats.read(path, None, print).split("\n\n")[1:] == [case[2] for case in cases]
+
+
+def test_a_strict_workbook_is_refused_with_its_cause(refusal):
+    source = zipfile.ZipFile(io.BytesIO(workbook([["text"], ["a"]])))
+    usual = rb"schemas.openxmlformats.org/(spreadsheetml|officeDocument)/2006"
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as strict:
+        for name in source.namelist():
+            strict.writestr(name, re.sub(usual, rb"purl.oclc.org/ooxml/\1", source.read(name)))
+    assert "Strict Open XML" in refusal(content.getvalue(), "a.xlsx")

@@ -70,6 +70,10 @@ def sheets(path: Path, note: Callable[[str], None]) -> Iterator[_Sheets]:
         closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as results,
         closing(openpyxl.load_workbook(file, read_only=True, keep_links=False)) as formulas,
     ):
+        if not results.worksheets:
+            raise ImportProblem(
+                "no sheet can be read: save it as Excel Workbook, and not as Strict Open XML"
+            )
         yield _visible(list(zip(results.worksheets, formulas.worksheets, strict=True)), note)
 
 
