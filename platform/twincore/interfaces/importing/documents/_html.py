@@ -79,7 +79,8 @@ def _write_table(page: BeautifulSoup, table: Tag, converter: MarkdownConverter) 
 
     rows: list[dict[int, str]] = [{} for _ in table.find_all("tr")]
     # A header has two rows if a cell in the first groups those below it.
-    top, second, *_ = [*(row.find_all(["td", "th"]) for row in table("tr", limit=2)), [], []]
+    first: list[list[Tag]] = [list(row.find_all(["td", "th"])) for row in table("tr", limit=2)]
+    top, second = [*first, [], []][:2]
     grouped = len(rows) > 2 and len(top) > 1 and any(span(cell, "colspan") > 1 for cell in top)
     grouped &= any(span(c, "rowspan") == 2 for c in top) or all(c.name == "th" for c in second)
     for number, row in enumerate(table.find_all("tr")):
