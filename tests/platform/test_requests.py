@@ -165,7 +165,7 @@ def test_the_report_counts_one_period(site):
     report = site.call(routes.REPORT, since=since)
     assert (report.purposes, report.masked) == ({"care": 2}, {"PHONE_NUMBER": 1})
     assert (report.special_categories, report.retention_days) == ({"health": 1}, {"90": 1})
-    assert report.agents["bot"] == {"write": 1, "recall": 1}
+    assert report.agents["bot"] == {"write": 1, "derive": 1, "recall": 1}
     timeliness = {type: max(counts, key=counts.get) for type, counts in report.requests.items()}
     assert timeliness == {"access": "on_time", "restriction": "late", "rectification": "overdue"}
 

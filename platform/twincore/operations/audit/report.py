@@ -23,6 +23,8 @@ _TALLIES = (
     "upstreams",
     "revealed",
 )
+# A derived fact is part of a message that has been counted, and a move adds nothing.
+_COUNTED_ALREADY = (Action.DERIVE, Action.MOVE, Action.MOVE_RECORD)
 
 
 @handles(routes.REPORT)
@@ -39,15 +41,14 @@ def report(service: Service, caller: Caller, period: Period) -> Report:
             header = entry.header
             tallies["actions"][header.action] += 1
             agents[names[header.actor]][header.action] += 1
-            if header.core:
+            is_new = header.action not in _COUNTED_ALREADY
+            if header.core and is_new:
                 tallies["cores"][header.core] += 1
-            if entry.sealed and (key := key_for(header)):
+            if not (entry.sealed and (key := key_for(header))):
+                erased += bool(header.commitment)
+            elif is_new:
                 _count_operation(tallies, Operation.load(entry.body(key)))
-            elif header.commitment:
-                erased += 1
-        # A derived fact is part of a message that has been counted, and a move adds nothing.
-        again = (Action.DERIVE, Action.MOVE, Action.MOVE_RECORD)
-        writes = [action for action in Action.that(Does.STORES) if action not in again]
+        writes = [action for action in Action.that(Does.STORES) if action not in _COUNTED_ALREADY]
         for entry in store.entries(connection, log="compliance", action=writes, **within):
             if entry.sealed and (key := key_for(entry.header)):
                 _count_compliance(tallies, Compliance.load(entry.body(key)))
