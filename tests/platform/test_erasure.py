@@ -35,10 +35,10 @@ def test_the_receipt_verifies_offline_and_opens_the_header_only_trail(site):
     twincore_audit.verify_receipt(receipt.model_dump_json().encode(), keys_of(site))
     with pytest.raises(twincore_audit.Tampered):
         twincore_audit.verify_receipt({**receipt.model_dump(), "remains": []}, keys_of(site))
-    assert [part["count"] for part in receipt.removed] == [1, 2, 1, 1, 7, 0, 1]
+    assert [part["count"] for part in receipt.removed] == [1, 2, 1, 2, 10, 0, 1]
     assert all(part["why"] for part in receipt.remains)
     assert not site.memory.trail(user_id="mia")
-    steps = ["write", "derive", "request.receive", "erase", "purge"]
+    steps = ["write", "derive", "derive", "request.receive", "erase", "purge"]
     assert site.actions(subject=receipt.subject) == steps
     assert all(entry.body is None for entry in site.memory.trail(subject=receipt.subject))
     assert site.call(routes.REQUEST, id=receipt.request).receipt == receipt

@@ -200,12 +200,13 @@ def test_no_field_reaches_a_file_a_log_or_the_embedder_in_clear(site, caplog, mo
     phone, memory, embedded = "415-555-0142", site.memory, []
     encoder = site.service.index.encoder
     embed = encoder.embed
-    monkeypatch.setattr(encoder, "embed", lambda texts: embedded.extend(texts) or embed(texts))
+    for way in ("embed", "embed_stored"):
+        monkeypatch.setattr(encoder, way, lambda texts: embedded.extend(texts) or embed(texts))
     fields = dict.fromkeys(("speaker", "source", "session_id", "idempotency_key"), phone)
     for user in (phone, None):
         metadata = {phone: [phone], "number": 4155550142}
         written = memory.remember(
-            f"Xylocarp {phone}", user_id=user, kind="note", metadata=metadata, **fields
+            f"A xylocarp: {phone}", user_id=user, kind="note", metadata=metadata, **fields
         )
         assert "0142" not in memory.get(written.id).model_dump_json()
         memory.recall(phone, user_id=user, filters={phone: phone})
@@ -231,7 +232,7 @@ def test_no_field_reaches_a_file_a_log_or_the_embedder_in_clear(site, caplog, mo
     seen = [str(caught.value), caplog.text, *embedded]
     seen += [record.model_dump_json() for record in records]
     seen += [entry.model_dump_json(include={"body"}) for entry in memory.trail(limit=1000)]
-    assert any("Xylocarp" in text for text in embedded)
+    assert any("xylocarp" in text for text in embedded)
     assert not any(phone in text or "4155550142" in text for text in seen)
     site.call(routes.HOLD, user_id=phone, reason=f"Court says {phone}")
     assert not holds_text(site, phone)

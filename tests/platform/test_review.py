@@ -116,14 +116,14 @@ def test_a_table_that_fails_lint_cannot_be_proposed(site, ann):
 
 def test_a_write_decided_by_the_old_table_does_not_commit_after_the_new_one(site, monkeypatch):
     encoder, waiting = site.service.index.encoder, [NO_ADS]
-    embed = encoder.embed
+    embed = encoder.embed_stored
 
     def activate_meanwhile(texts):
         if waiting:
             site.activate(waiting.pop())
         return embed(texts)
 
-    monkeypatch.setattr(encoder, "embed", activate_meanwhile)
+    monkeypatch.setattr(encoder, "embed_stored", activate_meanwhile)
     with refused("rule_refused"):
         site.memory.remember("Ring 415-555-0142", user_id="mia", purpose="marketing")
     assert site.memory.erase("mia").status == "no_data"
