@@ -76,6 +76,13 @@ def verify_receipt(receipt: Mapping[str, Any] | bytes, keys: Sequence[VerifierKe
 
 
 def _records_erasure(statement: Mapping[str, Any], headers: Sequence[Header]) -> bool:
+    if statement.get("subject") is None and (subjects := statement.get("subjects")):
+        # A value was erased from these subjects' memories.
+        return (
+            statement.get("request") is not None
+            and all(header.ref == statement["request"] for header in headers)
+            and sorted(h.subject or "" for h in headers if h.action == "erase.value") == subjects
+        )
     claimed = (statement.get("subject"), statement.get("request"))
     return (
         None not in claimed

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from twincore_guard._lexicon import is_place, is_product
     from twincore_guard._masked import Finding, Masked, claim_restore
     from twincore_guard._policy import MAX_TEXT_BYTES, TYPES, Policy
+    from twincore_guard._search import Sought, search_keys
     from twincore_guard._speakers import is_machine
     from twincore_guard._view import plain_spelling
 
@@ -35,6 +36,7 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Scan",
+    "Sought",
     "TokenBook",
     "VaultValue",
     "claim_restore",
@@ -43,6 +45,7 @@ __all__ = [
     "is_place",
     "is_product",
     "plain_spelling",
+    "search_keys",
     "tokens",
     "uncovered_language",
 ]
@@ -56,6 +59,7 @@ _HOMES = (
     "_lexicon",
     "_masked",
     "_policy",
+    "_search",
     "_speakers",
     "_view",
 )

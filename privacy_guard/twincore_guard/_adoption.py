@@ -19,7 +19,7 @@ class Adoption:
         self, book: TokenBook, values: Iterable[VaultValue], counters: Mapping[str, int]
     ) -> None:
         self._tokens: dict[str, str] = {}
-        self._ids: dict[int, int] = {}
+        self.ids: dict[int, int] = {}  # each value's id in `book`
         spellings = defaultdict[tuple[str, int], list[VaultValue]](list)
         for value in sorted(values, key=lambda value: value.id):
             spellings[value.type, value.number].append(value)
@@ -32,7 +32,7 @@ class Adoption:
                 number = book.counters.get(kind, 0) + 1
             taken.add((kind, number))
             self._tokens[spell(kind, old)] = spell(kind, number)
-            self._ids |= {value.id: _enter(book, value, number) for value in same}
+            self.ids |= {value.id: _enter(book, value, number) for value in same}
         self._types = {*counters, *book.counters}
 
     def text(self, masked: str) -> str:
@@ -40,7 +40,7 @@ class Adoption:
         return NUMBERED.sub(lambda token: self._token(token[0]), masked)
 
     def masked(self, content: Masked) -> Masked:
-        return content._renumbered(self._token, self._ids)
+        return content._renumbered(self._token, self.ids)
 
     def _token(self, token: str) -> str:
         # One that stood for nothing loses its number, which would name somebody in this book.

@@ -8,6 +8,7 @@ from twincore_guard._features import opens_sentence
 from twincore_guard._identity import identities, name_parts, short_forms
 from twincore_guard._known import Known, Letters
 from twincore_guard._lexicon import COMMON, flags, is_han
+from twincore_guard.tokens import spell
 
 # Types are in capitals, so this counter cannot be taken for one.
 _IDS = "id"
@@ -21,7 +22,15 @@ class VaultValue:
     id: int
     type: str
     number: int
-    value: str = field(repr=False)
+    value: str = field(repr=False)  # empty once it is erased
+
+    @property
+    def token(self) -> str:
+        return spell(self.type, self.number)
+
+    @property
+    def is_erased(self) -> bool:
+        return not self.value
 
 
 class TokenBook:
@@ -106,10 +115,12 @@ class TokenBook:
     def _index(self, value: VaultValue) -> None:
         kind, number = value.type, value.number
         self._values[value.id] = value
-        # After a merge two people can share a spelling, and the earlier one keeps it.
-        self._spellings.setdefault((kind, value.value), value)
         self._counters[_IDS] = max(self._counters.get(_IDS, 0), value.id)
         self._counters[kind] = max(self._counters.get(kind, 0), number)
+        if value.is_erased:
+            return
+        # After a merge two people can share a spelling, and the earlier one keeps it.
+        self._spellings.setdefault((kind, value.value), value)
         for key in identities(kind, value.value):
             self._known.add(kind, key, value.value)
             first = self._numbers.setdefault((kind, key), number)

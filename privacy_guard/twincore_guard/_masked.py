@@ -249,12 +249,12 @@ class Masked:
         return Masked(BY_THE_GUARD, Content(_words(self.metadata)), ())
 
     def reveal(self, values: Mapping[int, VaultValue | None]) -> Content:
-        """Fill in the tokens that stand for values, but for those whose value is given as None."""
+        """Fill in the tokens that stand for values, but for those that are erased or None."""
         if not self.value_ids <= values.keys():
             raise GuardError("The vault lacks a value that this memory uses.")
         by_place = defaultdict(list)
         for span in self._spans:
-            if value := values[span["value"]]:
+            if (value := values[span["value"]]) and not value.is_erased:
                 by_place[span["of"] == "key", *span["path"]].append({**span, "value": value.value})
 
         def fill(text: str, spans: list[dict[str, Any]]) -> str:

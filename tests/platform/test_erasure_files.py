@@ -142,6 +142,26 @@ def test_erasing_an_account_leaves_nothing_of_a_visitor_who_was_merged_into_it(s
 
 
 @pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
+def test_an_erased_value_is_in_no_file_once_its_receipt_is_signed(site):
+    for user in ("ben", "eva"):
+        site.memory.remember(
+            "Priya Nair hit my car. Priya writes as pn@zorblat.example", user_id=user
+        )
+    sealed = [one for (one,) in site.sql("SELECT sealed FROM vault", database="keys")]
+    hashes = {one for (one,) in site.sql("SELECT hash FROM value_index", database="keys")}
+    traces = Traces({"vault": sealed, "index": [one.encode() for one in hashes]}, set())
+    assert traces.found_in(site) == traces.counts() == {"vault": 6, "index": 3, "vectors": 0}
+
+    for value in ("Priya Nair", "pn@zorblat.example"):
+        subjects = [one.subject for one in site.memory.search_subjects(value, mentions=True)]
+        assert site.memory.erase_value(value, subjects).status == "completed"
+    assert not any(traces.found_in(site).values())
+    assert not any(holds_text(site, word) for word in ("Priya", "priya", "zorblat"))
+    trail = "".join(entry.model_dump_json() for entry in site.memory.trail(limit=1000))
+    assert not any(word in trail for word in ("riya", "zorblat", *hashes))
+
+
+@pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_deleting_a_message_takes_its_facts_off_the_disk(site):
     written = site.memory.remember("I'm Mia Chen and I live in Zanzibar", user_id="mia")
     traces = Traces({"fact": traces_of_records(site, "mia")["fact"]}, set())

@@ -34,7 +34,7 @@ def test_an_older_key_store_is_shredded_again(site):
     assert not files_with(site.settings.data, wrapped)
 
     site.sql(
-        "INSERT INTO subjects VALUES (?, ?, ?, ?, NULL, 1)",
+        "INSERT INTO subjects (id, tenant, lookup, wrapped, swept) VALUES (?, ?, ?, ?, 1)",
         *_row(older),
         database="keys",
     )

@@ -34,7 +34,16 @@ def released(tmp_path):
     return settings, json.loads((tmp_path / "expected.json").read_text())
 
 
+def assert_found(site):
+    """The release kept no index and no user id."""
+    (mia,) = site.memory.search_subjects("+1 415 555 0142")
+    assert (mia.user_id, mia.tokens, mia.memories) == (None, ["<PHONE_NUMBER_1>"], 1)
+    site.memory.list(user_id="mia")
+    assert site.memory.search_subjects("Chen, Mia")[0].user_id == "mia"
+
+
 def assert_whole(site, expected):
+    assert_found(site)
     verify(site.store, [expected["checkpoint"]])
     export = site.memory.export("mia")
     for part in ("memories", "records", "facts", "withdrawn_purposes"):

@@ -44,6 +44,12 @@ class Traces:
             "wrapped key": column("SELECT wrapped FROM subjects WHERE id=?", "keys"),
             "id hash": column("SELECT lookup FROM subjects WHERE id=?", "keys"),
             "vault": column("SELECT sealed FROM vault WHERE subject=?", "keys"),
+            "user id": column("SELECT user_id FROM subjects WHERE id=?", "keys"),
+            "value index": column(
+                "SELECT hash FROM value_index GROUP BY hash"
+                " HAVING count(DISTINCT subject) = 1 AND min(subject) = ?",
+                "keys",
+            ),
             "idempotency": column("SELECT key FROM idempotency WHERE owner=?"),
         }
         return cls(needles, vectors)

@@ -11,6 +11,7 @@ from twincore.cli import (
     audit,
     deployment,
     files,
+    finding,
     keys,
     mcp,
     memories,
@@ -30,6 +31,7 @@ for module in (serve, memories, tokens, files, subjects, upkeep, deployment, mcp
 app.add_typer(audit.app, name="audit")
 app.add_typer(rules.app, name="rules")
 app.add_typer(requests.app, name="requests")
+app.add_typer(finding.app, name="subjects")
 app.add_typer(subjects.holds, name="holds")
 app.add_typer(keys.app, name="keys")
 

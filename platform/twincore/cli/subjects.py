@@ -43,6 +43,11 @@ def warn_of_erasure(transport: Transport, user: str) -> None:
                 output.complain(
                     f"The erasure closes the open {one.type} request {one.id} unanswered."
                 )
+        for shared in transport.call(routes.ELSEWHERE, {"user_id": user}):
+            output.complain(
+                f"The erasure leaves {shared.token} with {shared.subjects:,} other user(s) and in "
+                f"{shared.documents:,} document(s). See `twincore subjects elsewhere --reveal`."
+            )
 
 
 @command(app)
@@ -62,14 +67,14 @@ def erase(
         typer.confirm("This cannot be undone. Erase the user?", abort=True)
     with session.connect() as transport:
         receipt = Twincore(transport).erase(user, block=block)
-    session.show(receipt, lambda: _show_receipt(receipt))
+    session.show(receipt, lambda: show_receipt(receipt))
     if receipt.status != "completed":
         raise typer.Exit(1)
     if file:
         inputs.write(file, [receipt.model_dump_json(indent=2), "\n"])
 
 
-def _show_receipt(receipt: Receipt) -> None:
+def show_receipt(receipt: Receipt) -> None:
     output.fields(request=receipt.request, status=receipt.status, subject=receipt.subject)
     if receipt.status != "completed":
         output.say(_NOT_DONE[receipt.status])

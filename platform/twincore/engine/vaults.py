@@ -188,7 +188,8 @@ class Vaults:
         keys = self._keys
         with keys.database.write() as connection:
             return {
-                user: keys.find_subject(tenant, user) or keys.add_subject(connection, tenant, user)
+                user: keys.holder(keys.lookup(tenant, user))
+                or keys.add_subject(connection, tenant, user)
                 for user in user_ids
             }
 
@@ -206,7 +207,7 @@ class Vaults:
                 claim.stamp = owner.seal(dict(claim.book.counters), "counters")
                 if not self._keys.swap_counters(connection, owner.id, old, claim.stamp):
                     raise Stale
-                vault.add(connection, owner, values)
+                vault.add(connection, self._keys.tenant(owner.tenant), owner, values)
         for claim in added:
             claim.grew = True
 
@@ -234,6 +235,24 @@ class Vaults:
         if dropped := bool(doomed) or not is_kept:
             self.forget(subject)
         return dropped
+
+    def erase(self, subject: str, names: Collection[str]) -> None:
+        """Destroy the named rows and their other spellings, also where a merge has taken them."""
+        keys = self._keys
+        with self._store.ledger.write() as ledger, keys.database.write() as connection:
+            subjects = [subject, *filter(None, [statuses.read(ledger, subject).merged_into])]
+            for owner in filter(None, map(keys.subject, subjects)):
+                ids = vault.named(connection, owner.id, names)
+                if doomed := vault.spellings(connection, owner, ids):
+                    vault.erase(connection, keys.tenant(owner.tenant), owner, doomed)
+                    self._stamp_again(connection, owner.id)
+        for one in subjects:
+            self.forget(one)
+
+    def require_unchanged(self, owner: Owner, values: Mapping[int, VaultValue]) -> None:
+        """An edit masks stored values again, and must not bring back one that was just erased."""
+        if values and self._keys.database.query(vault.values, owner, values.keys()) != values:
+            raise Stale
 
     def _stamp_again(self, connection: Connection, subject: str) -> None:
         for old in self._keys.counters(connection, subject):

@@ -13,7 +13,7 @@ from twincore.engine.service import Service
 from twincore.errors import SetupError
 from twincore.operations.admin import freshness
 from twincore.operations.jobs import after_erasure, clock_watch, schedule
-from twincore.operations.subjects import erasure
+from twincore.operations.subjects import erasure, value_erasure
 from twincore.settings import Settings
 from twincore.storage import directory, server_store, staging
 from twincore.storage.cores.contract import CoreError
@@ -60,6 +60,7 @@ class Runtime:
             store.journal.sync()
             erasure.shred(self.service)
             erasure.shred_again(store, _ERASURES_RECHECKED)
+            value_erasure.destroy_again(self.service, _ERASURES_RECHECKED)
             freshness.require(self.service)
             first_look = schedule.Job(partial(clock_watch.watch, starting=True), 0)
             schedule.run(self.service, "clock", first_look)

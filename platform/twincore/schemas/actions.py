@@ -68,9 +68,14 @@ class Action(StrEnum):
     REVEAL = "reveal", "Reveal", "还原", Does.READS | Does.ROUTED | Does.IN_CLEAR
     EXPORT = "export", "Export", "导出", Does.READS | Does.IN_CLEAR
     AUDIT = "audit", "Read in the trail", "在轨迹中读取"
+    FIND_PERSON = "search.value", "Search by a value", "按值查找"
+    MENTIONS = "mentions", "Mentions read", "读取提及内容", Does.READS
+    ELSEWHERE = "elsewhere", "Shared values revealed", "还原共有的值", Does.READS | Does.IN_CLEAR
+    EXPOSURE = "exposure", "Breach scope read", "查看泄露范围"
     JOIN = "join", "Join across cores", "跨内核关联"
     REFUSE = "refuse", "Refusal", "拒绝", Does.ROUTED
     ERASE = "erase", "Erasure", "清除"
+    ERASE_VALUE = "erase.value", "Value erased", "清除某个值"
     REQUEST_RECEIVE = "request.receive", "Request received", "收到请求"
     REQUEST_COMPLETE = "request.complete", "Request completed", "请求已完成"
     REQUEST_NO_DATA = "request.no_data", "Request found no data", "请求无对应数据"

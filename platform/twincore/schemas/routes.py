@@ -15,6 +15,7 @@ from twincore.schemas import (
     console,
     context,
     facts,
+    finding,
     gateway,
     memories,
     rules,
@@ -149,6 +150,7 @@ DROP_AGENT_CHECKPOINTS = Route("checkpoints.delete", "POST /v1/checkpoints/delet
 SEARCH = _read("audit.search", "POST /v1/audit/search", audit.Search, Page[audit.Entry], _PROVERS)
 BUNDLE = _read("audit.export", "POST /v1/audit/export", audit.BundleSelection, dict[str, Any], _PROVERS)
 REPORT = _read("audit.report", "POST /v1/audit/report", audit.Period, audit.Report, _OFFICER)
+EXPOSURE = _read("audit.exposure", "POST /v1/audit/exposure", finding.ExposureQuestion, finding.Exposure, _OFFICER)
 LEDGER_CHECKPOINT = _read("audit.checkpoint", "GET /v1/audit/checkpoint", Nothing, str, _VERIFIERS)
 VERIFIER_KEY = _read("audit.key", "GET /v1/audit/key", Nothing, str, _VERIFIERS)
 VERIFIER_KEYS = _read("audit.keys", "GET /v1/audit/keys", Nothing, str, _VERIFIERS)
@@ -164,6 +166,9 @@ AMEND = Route("requests.amend", "POST /v1/requests/{id}/amend", subjects.Amendme
 EXTEND = Route("requests.extend", "POST /v1/requests/{id}/extend", subjects.Reasoned, subjects.SubjectRequest, _OFFICER)
 REFUSE = Route("requests.refuse", "POST /v1/requests/{id}/refuse", subjects.Reasoned, subjects.SubjectRequest, _OFFICER)
 SUBJECT = _read("subjects.find", "POST /v1/subjects/find", subjects.User, subjects.SubjectSummary, _OFFICER)
+FIND_PERSON = _read("subjects.search", "POST /v1/subjects/search", finding.ValueSearch, finding.Holders, _OFFICER)
+ELSEWHERE = _read("subjects.elsewhere", "POST /v1/subjects/elsewhere", finding.ElsewhereQuestion, Page[finding.SharedValue], _OFFICER)
+ERASE_VALUE = Route("subjects.erase-value", "POST /v1/subjects/erase-value", finding.ValueErasure, subjects.SubjectRequest, _OFFICER, 201, rights=True)
 HOLD = Route("holds.place", "POST /v1/holds", subjects.NewHold, subjects.Hold, _OFFICER, 201, rights=True)
 RELEASE = Route("holds.release", "DELETE /v1/holds/{id}", ById, _NONE, _OFFICER, 204, rights=True)
 

@@ -149,6 +149,7 @@ class SubjectRequest(Answer):
     block: bool = False  # an open erasure will also block the user id
     closed_by_erasure: bool = False  # it was never answered, and its status is `refused`
     warnings: list[str] = Field(default_factory=list)  # not given in a list
+    subjects: list[str] = Field(default_factory=list)  # from whose memories it erases a value
 
 
 class User(Request):

@@ -28,6 +28,23 @@ class Erasure(_Choice):
     block: str | None = None
 
 
+class ValueChoice(_Choice):
+    """A request's erasure of a value in one vault. It names rows, and nothing of the value."""
+
+    kind: Literal["value"] = "value"
+    subject: str
+    request: str
+    state: Literal["erased", "held", "refused"]
+    tenant: str
+    received_at: float
+    due_at: float
+    names: list[str]
+
+    @property
+    def id(self) -> str:
+        return f"{self.request} {self.subject}"
+
+
 class StatusChange(_Choice):
     kind: Literal["standing"] = "standing"
     subject: str
@@ -72,7 +89,14 @@ class BlocklistChange(_Choice):
 
 
 Choice = Annotated[
-    Erasure | StatusChange | HoldChange | Merger | Deletion | KeyChange | BlocklistChange,
+    Erasure
+    | ValueChoice
+    | StatusChange
+    | HoldChange
+    | Merger
+    | Deletion
+    | KeyChange
+    | BlocklistChange,
     Field(discriminator="kind"),
 ]
 
@@ -84,4 +108,6 @@ def topic(choice: Choice) -> tuple[str, str]:
 
 def is_final(choice: Choice | None) -> bool:
     """An erasure and a revocation are for good, whatever a copy of the deployment did later."""
-    return isinstance(choice, Erasure | KeyChange) and choice.state in ("erased", "revoked")
+    if not isinstance(choice, Erasure | ValueChoice | KeyChange):
+        return False
+    return choice.state in ("erased", "revoked")

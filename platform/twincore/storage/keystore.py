@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from twincore.errors import SetupError
+from twincore.errors import SetupError, Unavailable
 from twincore.storage import master_key
 from twincore.storage.database import Connection, Database
 from twincore.storage.owner import Owner, new_id
@@ -18,7 +18,10 @@ from twincore_audit import SealKey, Signer, Tampered, VerifierKey
 
 DEFAULT_TENANT = "default"
 
-_SUBJECT_BY_ID = sa.select(subjects).where(subjects.c.id == sa.bindparam("key"))
+# Only columns that every release has, since a ledger is verified without being migrated.
+_KEYED = sa.select(*subjects.c["id", "tenant", "lookup", "wrapped"])
+_SUBJECT_BY_ID = _KEYED.where(subjects.c.id == sa.bindparam("key"))
+_NAMED = _SUBJECT_BY_ID.add_columns(subjects.c.user_id)
 _SUBJECT_BY_LOOKUP = sa.select(subjects).where(subjects.c.lookup == sa.bindparam("key"))
 _COUNTERS = _SUBJECT_BY_ID.with_only_columns(subjects.c.counters)
 _SECRETS = sa.select(schema.secrets)
@@ -176,7 +179,25 @@ class KeyStore:
         return Owner(row["id"], row["tenant"], self._unwrap(row)) if row else None
 
     def find_subject(self, tenant: str, user_id: str) -> Owner | None:
-        return self._subject(_SUBJECT_BY_LOOKUP, self.lookup(tenant, user_id))
+        """A subject that lacks its user id learns it, so call this outside a write of the keys."""
+        row = self._one(_SUBJECT_BY_LOOKUP, key=self.lookup(tenant, user_id))
+        if row is None:
+            return None
+        owner = Owner(row["id"], row["tenant"], self._unwrap(row))
+        if row["user_id"] is None:
+            still = subjects.update().where(*(subjects.c[n] == row[n] for n in ("id", "lookup")))
+            # A full disk must not stop an erasure. The next request tries again.
+            with suppress(Unavailable), self.database.write() as connection:
+                connection.execute(still.values(user_id=owner.seal(user_id, "user id")))
+        return owner
+
+    def user_id(self, subject: str | None) -> str | None:
+        """None for a subject that is erased or merged, or has yet to learn its user id."""
+        row = self._one(_NAMED, key=subject) if subject else None
+        if row is None or row["user_id"] is None:
+            return None
+        owner = Owner(row["id"], row["tenant"], self._unwrap(row))
+        return str(owner.open(row["user_id"], "user id"))
 
     def subject(self, subject: str) -> Owner | None:
         return self._subject(_SUBJECT_BY_ID, subject)
@@ -187,12 +208,16 @@ class KeyStore:
 
     def add_subject(self, connection: Connection, tenant: str, user_id: str) -> Owner:
         owner = Owner(new_id(), tenant, secrets.token_bytes(32))
-        return self._insert(connection, owner, self.lookup(tenant, user_id))
+        sealed = owner.seal(user_id, "user id")
+        return self._insert(connection, owner, self.lookup(tenant, user_id), sealed)
 
-    def _insert(self, connection: Connection, owner: Owner, lookup: str) -> Owner:
+    def _insert(
+        self, connection: Connection, owner: Owner, lookup: str, user_id: bytes | None = None
+    ) -> Owner:
         row = {"id": owner.id, "tenant": owner.tenant, "lookup": lookup}
         wrapped = self._wrap(connection, row, owner.secret)
-        connection.execute(subjects.insert(), {**wrapped, "swept": False})
+        new = {"swept": False, "searchable": True, "user_id": user_id}
+        connection.execute(subjects.insert(), wrapped | new)
         return owner
 
     def lookup_of(self, subject: str) -> str | None:
@@ -213,7 +238,7 @@ class KeyStore:
             return
         with self.database.write() as connection:
             if owner := self.subject(subject):
-                row = {"id": subject, "tenant": owner.tenant, "lookup": subject}
+                row = {"id": subject, "tenant": owner.tenant, "lookup": subject, "user_id": None}
                 change = subjects.update().where(subjects.c.id == subject)
                 connection.execute(change, self._wrap(connection, row, owner.secret))
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from twincore.schemas.kinds import SealedId
-from twincore_audit import SealKey, Tampered
+from twincore_audit import SealKey
 
 
 def new_id() -> str:
@@ -67,10 +67,3 @@ class Owner:
 
     def open(self, sealed: bytes, context: str) -> Any:
         return json.loads(self.seal_key.open(sealed, context.encode()))
-
-    def opens(self, sealed: bytes, context: str) -> bool:
-        try:
-            self.open(sealed, context)
-        except Tampered:
-            return False
-        return True

@@ -18,5 +18,5 @@ def require_ledger(store: Store) -> None:
 
 
 def require_keys(store: Store) -> None:
-    secret = (schema.subjects, schema.vault)
+    secret = (schema.subjects, schema.vault, schema.value_index)
     store.keys.database.require_writable({"INSERT": secret, "DELETE": secret})

@@ -1,10 +1,19 @@
 """The library's methods for an officer: the register of requests, holds, and the papers."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from twincore.interfaces.client.transport import Transport
 from twincore.schemas import routes
 from twincore.schemas.fields import Page
+from twincore.schemas.finding import (
+    Exposure,
+    Holders,
+    PeriodOptions,
+    SharedValue,
+    ValueErasureOptions,
+    ValueSearchOptions,
+)
 from twincore.schemas.subjects import (
     AmendOptions,
     Hold,
@@ -52,6 +61,25 @@ class OfficerCalls:
     def subject(self, user_id: str) -> SubjectSummary:
         """Where a user stands: their memories, choices, holds and open requests."""
         return self._transport.call(routes.SUBJECT, {"user_id": user_id})
+
+    def search_subjects(self, value: str, **options: Unpack[ValueSearchOptions]) -> Holders:
+        """The users whose memories hold an email, phone or name, and the documents that keep it."""
+        return self._transport.call(routes.FIND_PERSON, {"value": value, **options})
+
+    def erase_value(
+        self, value: str, subjects: Sequence[str], **options: Unpack[ValueErasureOptions]
+    ) -> SubjectRequest:
+        """Destroy a value in these subjects' vaults. Only the status `completed` means done."""
+        asked = {"value": value, "subjects": subjects, **options}
+        return self._transport.call(routes.ERASE_VALUE, asked)
+
+    def elsewhere(self, user_id: str, *, reveal: bool = False) -> Page[SharedValue]:
+        """Those of a user's values that erasing them would leave somewhere else."""
+        return self._transport.call(routes.ELSEWHERE, {"user_id": user_id, "reveal": reveal})
+
+    def exposure(self, actor: str, **options: Unpack[PeriodOptions]) -> Exposure:
+        """Whose data the key with this name read, how much, and whether in clear."""
+        return self._transport.call(routes.EXPOSURE, {"actor": actor, **options})
 
     def place_hold(self, user_id: str, reason: str) -> Hold:
         """Keep a user's data, whatever erasure or expiry is due."""

@@ -12,7 +12,9 @@ from twincore.interfaces.api.threads import Threads
 from twincore.interfaces.console import endpoint
 from twincore.interfaces.console.page_context import ROOT, PageContext, Screen
 from twincore.interfaces.console.pages import (
+    breach,
     entrance,
+    finding,
     overview,
     register,
     rights,
@@ -22,7 +24,7 @@ from twincore.interfaces.console.pages import (
     users,
 )
 
-_PAGES = (entrance, overview, trail, users, rights, register, rules, trial)
+_PAGES = (entrance, overview, trail, users, rights, register, finding, breach, rules, trial)
 _STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 

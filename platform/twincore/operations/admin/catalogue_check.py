@@ -104,7 +104,9 @@ def _check_vault(store: Store, expected: dict[str, _Expected]) -> Iterator[Fault
         needed[one.row.owner] |= one.values
     for subject, values in needed.items():
         owner = store.keys.subject(subject) if values else None
-        lost = len(values - store.keys.database.query(vault.intact, owner)) if owner else 0
+        lost = (
+            len(values.difference(store.keys.database.query(vault.intact, owner))) if owner else 0
+        )
         # With no key the subject was erased a moment ago: verification has vouched for the rest.
         if lost and store.keys.subject(subject):
             problem = f"subject {subject} has lost {lost} value(s), which only a backup holds"

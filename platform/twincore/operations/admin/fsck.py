@@ -17,14 +17,16 @@ from twincore.operations.admin import (
 from twincore.operations.audit.verify import verify
 from twincore.operations.handlers import handles
 from twincore.operations.jobs import clock_watch, purge
-from twincore.operations.subjects import erasure
+from twincore.operations.subjects import erasure, value_erasure
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.admin import Checked, Fault, Fsck
+from twincore.storage import indexing
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.choices import topic
 from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
+from twincore.storage.database import chunks
 from twincore.storage.store import Store
 from twincore.storage.tables import actors, catalogue, holds, purges
 from twincore_audit import Tampered
@@ -55,6 +57,7 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
         faults += _check_choices(service, caller, request.repair)
         faults += register_check.check(service.store)
         faults += _check_shreds(service, request.repair)
+        faults += _check_value_index(service.store, request.repair)
         if request.repair:
             purge.purge(service)
     for indexer in service.index.indexers.values():
@@ -121,8 +124,20 @@ def _check_shreds(service: Service, repair: bool) -> Iterator[Fault]:
     for subject in erasure.relinked(service.store):
         problem = f"merged subject {subject} has a user id"
         yield Fault(store="key store", problem=problem, repaired=repair)
+    for part in value_erasure.revived(service.store):
+        problem = f"subject {part.subject} has a value that request {part.request} erased"
+        yield Fault(store="key store", problem=problem, repaired=repair)
     if repair:
         erasure.shred_again(service.store)
+        value_erasure.destroy_again(service)
+
+
+def _check_value_index(store: Store, repair: bool) -> Iterator[Fault]:
+    if wrong := list(indexing.wrongly_indexed(store.keys)):
+        for some in chunks(wrong) if repair else ():
+            indexing.rebuild(store.keys, some)
+        problem = f"it differs from {len(wrong):,} vault(s), such as that of {min(wrong)[:32]}"
+        yield Fault(store="value index", problem=problem, repaired=repair)
 
 
 def _check_core(service: Service, indexer: Indexer, repair: bool, replayed: bool) -> list[Fault]:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from twincore.operations import keys
 from twincore.operations.memory import removal
-from twincore.operations.subjects import choices, details, erasure, holds, merging
+from twincore.operations.subjects import choices, details, erasure, holds, merging, value_erasure
 from twincore.schemas.actions import Action
 from twincore.storage import choices as journalled
 from twincore.storage.caller import Caller
-from twincore.storage.choices import Choice, Erasure, Merger, is_final, topic
+from twincore.storage.choices import Choice, Erasure, Merger, ValueChoice, is_final, topic
 from twincore.storage.commit import Commit
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
@@ -36,17 +36,22 @@ def gaps(store: Store, caller: Caller, journal: Iterable[Choice]) -> Iterator[Ga
     for choice in journal:
         if not is_final(latest.get(topic(choice))):
             latest[topic(choice)] = choice
-    # Erasures first: nothing else about an erased subject matters, and their keys may be gone.
-    # Then merges, which may make the subjects that later choices are about.
-    ordered = sorted(
-        latest.values(),
-        key=lambda c: (not (isinstance(c, Erasure) and is_final(c)), not isinstance(c, Merger)),
-    )
-    for choice in ordered:
+    for choice in sorted(latest.values(), key=_turn):
         with store.ledger.snapshot() as connection:
             missing = _missing(store, connection, caller, choice)
         if missing:
             yield Gap(*missing, choice)
+
+
+def _turn(choice: Choice) -> tuple[int, float, int]:
+    # Erasures first: nothing else about an erased subject matters, and their keys may be gone.
+    if isinstance(choice, Erasure) and is_final(choice):
+        return 0, 0, 0
+    # Then merges, which may make the subjects that later choices are about. They mix two vaults,
+    # so a value that was erased before one must be gone by then.
+    if isinstance(choice, Merger | ValueChoice):
+        return 1, choice.time, choice.number
+    return 2, 0, 0
 
 
 def _missing(
@@ -55,6 +60,11 @@ def _missing(
     match choice:
         case Erasure():
             return _erasure(store, connection, replace(caller, tenant=choice.tenant), choice)
+        case ValueChoice():
+            if value_erasure.is_owed(store, connection, choice):
+                caller = replace(caller, tenant=choice.tenant)
+                what = f"a value of subject {choice.subject} should be {choice.state}"
+                return what, lambda commit: value_erasure.repeat(commit, caller, choice)
         case journalled.KeyChange(id=key, state=state):
             stored = api_keys.find(connection, key)
             if stored and stored.state not in (state, "revoked"):

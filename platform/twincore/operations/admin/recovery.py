@@ -11,10 +11,10 @@ from twincore.errors import Conflict, Invalid, SetupError
 from twincore.operations.admin import catalogue_check, freshness, lost_keys, reconcile
 from twincore.operations.audit.verify import verify
 from twincore.operations.jobs import expiry, publishing, purge
-from twincore.operations.subjects import erasure
+from twincore.operations.subjects import erasure, value_erasure
 from twincore.schemas.actions import Action
 from twincore.storage import directory
-from twincore.storage.choices import Choice, is_final
+from twincore.storage.choices import Choice, Erasure, ValueChoice, is_final
 from twincore.storage.server_store import RESTORING
 from twincore.storage.sqlite import SqliteFile
 from twincore.storage.staging import DATABASES
@@ -75,7 +75,11 @@ def examine(store: Store, overrides: Overrides) -> Examined:
         # An erasure can fall between the copy of the ledger and the copy of the keys.
         key_for = None if missing else store.body_keys()
         size = store.chain.verify(connection, key_for=key_for).entries
-    erased = {choice.subject for choice in journal or () if is_final(choice)}
+    erased = {
+        choice.subject
+        for choice in journal or ()
+        if isinstance(choice, Erasure) and is_final(choice)
+    }
     keyless = {subject: missing[subject] for subject in missing if subject not in erased}
     if keyless and not overrides.lost_keys:
         raise Conflict(
@@ -122,7 +126,10 @@ def bring_up_to_date(
         for gap in reconcile.gaps(store, operator, journal or ()):
             service.record(gap.close)
             applied += 1
+            if isinstance(gap.choice, ValueChoice) and is_final(gap.choice):
+                service.vaults.erase(gap.choice.subject, gap.choice.names)  # before any later merge
         erasure.shred_again(store)
+        value_erasure.destroy_again(service)
         catalogue_check.check(service, repair=True)
         expiry.expire(service)
 

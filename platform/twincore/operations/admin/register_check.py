@@ -51,7 +51,8 @@ def check(store: Store) -> Iterator[Fault]:
 
 
 def _is_its_subjects(row: Row, entries: list[Entry]) -> bool:
-    headers = [entry.header for entry in entries]
+    # An erasure of a value is nobody's, and has an entry for each vault that it reached.
+    headers = [entry.header for entry in entries if entry.header.action != Action.ERASE_VALUE]
     changes = {new.action for old, new in pairwise(headers) if old.subject != new.subject}
     return (
         all(header.tenant == row.tenant for header in headers)

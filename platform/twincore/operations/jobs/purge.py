@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Literal
 
 from twincore.engine.service import Service
-from twincore.operations.subjects import erasure
+from twincore.operations.subjects import erasure, value_erasure
 from twincore.schemas.actions import Action
 from twincore.schemas.kinds import DAY
 from twincore.storage.commit import Commit
@@ -25,6 +25,7 @@ def purge(service: Service) -> None:
     with service.purging, ExitStack() as later:
         later.callback(_purge_removals, service, "system")
         later.callback(_purge_removals, service, "user")
+        later.callback(value_erasure.resume, service)
         erasure.resume(service)
 
 

@@ -13,6 +13,7 @@ from twincore.errors import TwincoreError
 from twincore.logs import describe
 from twincore.operations.facts import extraction
 from twincore.operations.jobs import clock_watch, expiry, publishing, purge, rotation
+from twincore.storage import indexing
 from twincore.storage.cores.contract import CoreError
 from twincore_audit import AuditError
 
@@ -45,6 +46,7 @@ JOBS = {
     "purge": Job(purge.purge, 5, prompt=True),
     "replay": Job(replay, 5, apart=True),
     "orphans": Job(purge.sweep_orphans, 600),
+    "value index": Job(lambda service: indexing.catch_up(service.store.keys), 600, apart=True),
     "vacuum": Job(purge.vacuum_ledger_if_due, 5),
     "checkpoint": Job(publishing.publish_if_due, 1),
     "extraction": Job(extraction.extract, 2, apart=True),

@@ -17,7 +17,6 @@ from twincore.storage.owner import Owner
 from twincore.storage.records import Record, fetch
 from twincore.storage.tables import catalogue
 from twincore_guard import VaultValue, plain_spelling
-from twincore_guard.tokens import spell
 
 _OPENED_AT_ONCE = 16
 
@@ -51,7 +50,8 @@ def find(
         return {}
     spellings: dict[str, list[VaultValue]] = {token: [] for token in tokens}
     for value in service.vaults.values(owner).values():
-        spellings.get(spell(value.type, value.number), []).append(value)
+        if not value.is_erased:
+            spellings.get(value.token, []).append(value)
     ids = [value.id for values in spellings.values() for value in values]
     users = service.store.ledger.query(catalogue.users_of, owner.id, ids)
     mine, opened = slot_of(owner, visibility.caller), _Opened(service, visibility)

@@ -71,6 +71,7 @@ def _corrected(
     body = replace(body, anchor=None) if change.anchor == "none" else body
 
     def still_masked(masked: Masked) -> Masked:
+        service.vaults.require_unchanged(before.owner, values)
         for name in sorted(_GUARDED - given.keys()):
             known, now = getattr(before.masked, name), getattr(masked, name)
             screening.require_still_masked(values, name, known, now)

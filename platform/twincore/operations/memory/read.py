@@ -79,7 +79,7 @@ class Reading:
         found = self.service.vaults.values_in(self.owner, contents)
         allows = self.decision.may_reveal
         values = {id: one if allows(one.type) else None for id, one in found.items()}
-        self.revealed.update(one.type for one in values.values() if one)
+        self.revealed.update(one.type for one in values.values() if one and not one.is_erased)
         return values
 
     def shown(self, found: Iterable[Record[Body]]) -> list[Memory]:

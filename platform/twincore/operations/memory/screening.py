@@ -84,7 +84,8 @@ def require_still_masked(
     `now` is the field as it would be stored, and `known` what the caller has seen or sent of it.
     """
     had, has = (json.dumps(one, ensure_ascii=False) for one in (known, now))
-    hidden = (json.dumps(one.value, ensure_ascii=False)[1:-1] for one in values.values())
+    living = (one for one in values.values() if not one.is_erased)
+    hidden = (json.dumps(one.value, ensure_ascii=False)[1:-1] for one in living)
     if any(has.count(value) > had.count(value) for value in hidden):
         raise Conflict(
             f"{field}: holds a value that the table no longer masks. Send a new one in its place.",

@@ -7,7 +7,7 @@ from itertools import chain
 from twincore.engine.service import Service
 from twincore.errors import Conflict, Invalid
 from twincore.operations.handlers import handles
-from twincore.operations.subjects import details, doubts, erasure
+from twincore.operations.subjects import details, doubts, erasure, value_erasure
 from twincore.operations.subjects.details import Details
 from twincore.schemas import deadlines, routes
 from twincore.schemas.actions import Action
@@ -25,7 +25,7 @@ from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.store import Store
-from twincore.storage.tables import actors, register, statuses
+from twincore.storage.tables import actors, register, statuses, value_erasures
 from twincore.storage.tables.register import Row
 
 MAX_NOTES = 200
@@ -118,7 +118,7 @@ def amend(service: Service, caller: Caller, change: Amendment) -> SubjectRequest
             commit.log_header(caller, Action.REQUEST_AMEND, row.subject, row.id)
             register.update(commit.connection, details.keeping(store, row, owner, known))
             return
-        if row.status != "pending":
+        if row.status != "pending" or value_erasures.of_request(commit.connection, row.id):
             raise Conflict("Only a pending request can be given to another user.", code="settled")
         if not owner and before.user_id and "@" in before.user_id and not known.contact:
             known = replace(known, contact=before.user_id)  # it was an address, given as an id
@@ -169,6 +169,7 @@ def refuse(service: Service, caller: Caller, request: Reasoned) -> SubjectReques
         if owner and row.status == "held":
             erasure.set_waiting(commit, owner.id, row, "refused")
         else:
+            value_erasure.refuse(commit, row.id)
             details.close(commit, row, "refused")
 
     service.record(work)

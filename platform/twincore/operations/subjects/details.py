@@ -7,9 +7,10 @@ under the tenant's, and its row has a keyed hash by which that user's erasure fi
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from twincore.errors import Invalid
 from twincore.schemas.actions import Action
 from twincore.schemas.kinds import moment
 from twincore.schemas.stored import Stored
@@ -20,10 +21,11 @@ from twincore.storage.commit import Commit
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
 from twincore.storage.store import Store
-from twincore.storage.tables import purges, register
+from twincore.storage.tables import purges, register, value_erasures
 from twincore.storage.tables.register import Row
 
 _ERASED_FIRST = "The user was erased before this request was answered."
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 class Note(Stored):
@@ -47,6 +49,13 @@ class Details(Stored):
     def named(self) -> str | None:
         """The user id, or else the address, which many applications use as one."""
         return self.user_id or (self.contact and self.contact.lower())
+
+
+def require_possible(received_at: datetime | None, now: datetime) -> None:
+    if received_at and not received_at.year >= 2000:
+        raise Invalid("received_at: must not be before the year 2000")
+    if received_at and received_at > now + _CLOCK_SKEW:
+        raise Invalid("received_at: must not be in the future")
 
 
 def of(owner: Owner | None, row: Row) -> Details:
@@ -131,5 +140,10 @@ def describe(store: Store, row: Row, export: dict[str, Any] | None = None) -> Su
     fields |= {"block": bool(row.block) and row.type == "erasure" and row.status in OPEN}
     if row.closed_by_erasure:
         fields["refusal_reason"] = _ERASED_FIRST
+    if row.subject and not fields["user_id"]:  # an earlier release kept none with the request
+        fields["user_id"] = store.keys.user_id(row.subject)
+    if row.subject is None and row.type == "erasure":
+        parts = store.ledger.query(value_erasures.of_request, row.id)
+        fields["subjects"] = sorted(part.subject for part in parts)
     receipt = row.receipt and json.loads(row.receipt)
     return SubjectRequest.model_validate({**fields, "receipt": receipt, "export": export})

@@ -32,7 +32,7 @@ from twincore.storage.tables import (
     statuses,
     vault,
 )
-from twincore.storage.tables.purges import Removed
+from twincore.storage.tables.purges import Left, Removed
 from twincore.storage.tables.statuses import SubjectStatus
 
 _log = logging.getLogger(__name__)
@@ -43,14 +43,19 @@ _BODIES_A_STEP = 500
 
 
 def erase(
-    service: Service, caller: Caller, asked: Callable[[Commit], Sequence[register.Row]]
+    service: Service,
+    caller: Caller,
+    asked: Callable[[Commit], Sequence[register.Row]],
+    left: Left | None,
 ) -> None:
     """Carry out the requests that `asked` gives, which are one subject's, in the commit it runs in.
+
+    `left` is for the receipt: where else the subject's values are.
 
     Raises if step 1 or 2 fails. If a later step does, the requests stay pending for `resume`.
     """
     # 1. Commit. From here on no request for this subject commits. A legal hold makes it wait.
-    if not service.record(lambda commit: _commit_unless_held(commit, caller, asked(commit))):
+    if not service.record(lambda commit: _commit_unless_held(commit, caller, asked(commit), left)):
         return
 
     # 2. Shred the subject's key. Nothing that was sealed for them opens any more.
@@ -78,11 +83,13 @@ def resume(service: Service) -> None:
             service.record(partial(_sign_receipts, service, owed, _purge(service, owed)))
 
 
-def _commit_unless_held(commit: Commit, caller: Caller, asked: Sequence[register.Row]) -> bool:
+def _commit_unless_held(
+    commit: Commit, caller: Caller, asked: Sequence[register.Row], left: Left | None
+) -> bool:
     if not asked or (subject := asked[0].subject) is None:
         return False
     if not holds.of_subject(commit.connection, subject):
-        commit_erasure(commit, caller, subject, asked)
+        commit_erasure(commit, caller, subject, asked, left)
         return True
     for row in asked:
         if row.status != "held":
@@ -118,7 +125,11 @@ def _journal(
 
 
 def commit_erasure(
-    commit: Commit, caller: Caller, subject: str, asked: Sequence[register.Row]
+    commit: Commit,
+    caller: Caller,
+    subject: str,
+    asked: Sequence[register.Row],
+    left: Left | None = None,
 ) -> None:
     """Step 1, whatever holds there are. It closes every open request of this subject."""
     connection, rows = commit.connection, {row.id: row for row in asked}
@@ -155,6 +166,7 @@ def commit_erasure(
         # Deleted memories count, since their vectors may be in the files still. After an earlier
         # erasure the catalogue no longer tells.
         never_embedded=is_first and not catalogue.was_ever_embedded(connection, subject),
+        left=left,
     )
     purges.owe(connection, purges.Row(subject, caller.tenant, entry, removed))
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from twincore.engine.service import Service
 from twincore.errors import NotFound
 from twincore.operations.handlers import handles
-from twincore.operations.subjects import details, erasure
+from twincore.operations.subjects import details, elsewhere, erasure, value_erasure
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.fields import ById
@@ -90,8 +90,16 @@ def release(service: Service, caller: Caller, hold: ById) -> None:
         lift(commit, caller, row.subject, hold.id)
         return erasure.waiting(commit, row.subject)
 
-    erasure.erase(service, caller, set_free)
+    erased = service.store.ledger.query(_awaiting_erasure, caller, hold.id)
+    erasure.erase(service, caller, set_free, elsewhere.left_by(service.store, erased))
+    value_erasure.conclude(service)
     service.work_is_owed.set()
+
+
+def _awaiting_erasure(connection: Connection, caller: Caller, hold: str) -> str | None:
+    if (row := holds.find(connection, hold)) is None or row.tenant != caller.tenant:
+        return None
+    return row.subject if statuses.read(connection, row.subject).awaits_erasure else None
 
 
 def lift(commit: Commit, caller: Caller, subject: str, hold: str) -> None:

@@ -69,7 +69,8 @@ class Move:
                 sealed = target.seal(dict(book.counters), "counters")
                 if not keys.swap_counters(connection, target.id, stamp, sealed):
                     raise Stale
-                vault.add(connection, target, new)
+                vault.add(connection, keys.tenant(target.tenant), target, new)
+            vault.inherit_names(connection, source.id, target.id, adoption.ids)
         return adoption
 
     def carry_out(self, caller: Caller, adoption: Adoption) -> None:

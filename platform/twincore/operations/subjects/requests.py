@@ -2,13 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import timedelta
 
 from twincore.engine.service import Service
-from twincore.errors import Conflict, Invalid
+from twincore.errors import Conflict
 from twincore.operations.handlers import handles
 from twincore.operations.memory import change, lookup, screening
-from twincore.operations.subjects import casework, choices, details, doubts, erasure, export
+from twincore.operations.subjects import (
+    casework,
+    choices,
+    details,
+    doubts,
+    elsewhere,
+    erasure,
+    export,
+    value_erasure,
+)
 from twincore.operations.subjects.details import Details
 from twincore.schemas import deadlines, routes
 from twincore.schemas.actions import Action
@@ -19,10 +27,8 @@ from twincore.storage.caller import Caller, Refusal
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner, new_id
 from twincore.storage.records import Stale
-from twincore.storage.tables import register, statuses
+from twincore.storage.tables import register, statuses, value_erasures
 from twincore.storage.tables.register import Row
-
-_CLOCK_SKEW = timedelta(minutes=5)
 
 
 @handles(routes.NEW_REQUEST)
@@ -32,10 +38,7 @@ def create(service: Service, caller: Caller, new: NewRequest) -> SubjectRequest:
     Raises `Invalid` for an impossible `received_at`, `Conflict` for a restriction that cannot be
     lifted, and what `erasure.erase` or, for a rectification, `change.update` does.
     """
-    if new.received_at and not new.received_at.year >= 2000:
-        raise Invalid("received_at: must not be before the year 2000")
-    if new.received_at and new.received_at > service.clock() + _CLOCK_SKEW:
-        raise Invalid("received_at: must not be in the future")
+    details.require_possible(new.received_at, service.clock())
     if new.purpose:
         screening.check_labels(service.rules, new)
     keys, known = service.store.keys, _details_of(new)
@@ -49,7 +52,10 @@ def create(service: Service, caller: Caller, new: NewRequest) -> SubjectRequest:
         if new.waits or (owner and new.type == "rectification" and new.text is None):
             row = service.record(lambda commit: _receive(commit, caller, new, owner))
             return doubts.described(service, caller.tenant, row.id)
-        request = _carry_out(service, caller, lambda c: (_to_answer(c, caller, new, owner), owner))
+        erased = owner.id if owner and new.type == "erasure" else None
+        request = _carry_out(
+            service, caller, lambda c: (_to_answer(c, caller, new, owner), owner), erased
+        )
     if new.block and owner is None and keys.find_subject(caller.tenant, known.named or ""):
         raise Stale  # the user's first write came between the lookup and the block
     return doubts.described(service, caller.tenant, request)
@@ -117,9 +123,15 @@ def _to_answer(commit: Commit, caller: Caller, new: NewRequest, owner: Owner | N
 
 
 def _carry_out(
-    service: Service, caller: Caller, find: Callable[[Commit], tuple[Row, Owner | None]]
+    service: Service,
+    caller: Caller,
+    find: Callable[[Commit], tuple[Row, Owner | None]],
+    erased: str | None,
 ) -> str:
-    """Most requests end in one commit. An erasure only begins there. Gives the request's id."""
+    """Most requests end in one commit. An erasure, of `erased`, only begins there.
+
+    Gives the request's id.
+    """
     request = ""
 
     def settle(commit: Commit) -> list[Row]:
@@ -144,7 +156,7 @@ def _carry_out(
             details.forget(commit, row.tenant, [known])
         return []
 
-    erasure.erase(service, caller, settle)
+    erasure.erase(service, caller, settle, elsewhere.left_by(service.store, erased))
     return request
 
 
@@ -166,6 +178,9 @@ def complete(service: Service, caller: Caller, request: ById) -> SubjectRequest:
     """
     store = service.store
     seen = store.ledger.query(register.get, caller.tenant, request.id)
+    if seen.status in OPEN and store.ledger.query(value_erasures.of_request, seen.id):
+        value_erasure.conclude(service)
+        return doubts.described(service, caller.tenant, request.id)
     known = details.read(store, seen)
     with ExitStack() as stack:
         found = None if seen.subject else _subject(service, caller, seen.type, known, stack)
@@ -178,7 +193,8 @@ def complete(service: Service, caller: Caller, request: ById) -> SubjectRequest:
                 return details.identify(commit, caller, row, found, known), found
             return row, owner
 
-        _carry_out(service, caller, find)
+        subject = found.id if found else seen.subject
+        _carry_out(service, caller, find, subject if seen.type == "erasure" else None)
     if seen.block and seen.lookup and not found and store.keys.holder(seen.lookup):
         # The user's first write came between the lookup and the block.
         return create(service, caller, NewRequest(type="erasure", user_id=known.named, block=True))

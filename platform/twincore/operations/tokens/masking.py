@@ -19,6 +19,7 @@ from twincore.schemas.memories import Finding
 from twincore.schemas.tokens import Mask, MaskResult, UserMask
 from twincore.storage.caller import Caller
 from twincore.storage.owner import Owner
+from twincore.storage.records import Stale
 from twincore_guard import History, Masked
 
 # An empty key is no label, so the guard reads a string under it as it reads a text.
@@ -92,6 +93,8 @@ def mask_all(
         (outcome,) = pipeline.store(service, caller, [draft])
     kept = outcome.version.masked
     sent = service.vaults.values_in(owner, [kept])
+    if any(one.is_erased for one in sent.values()):
+        raise Stale
     held = [(token, backing.spelling(sent[value])) for token, value in kept.held()]
     spellings: dict[str, list[str]] = {}
     for token, spelling in sorted(held, key=lambda pair: -len(pair[1])):

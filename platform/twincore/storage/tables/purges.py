@@ -21,6 +21,13 @@ _OF = {
 }
 
 
+class Left(Stored):
+    """How many other vaults and published documents held an erased user's values."""
+
+    subjects: int
+    documents: int
+
+
 class Removed(Stored):
     """What an erasure has taken so far, for its receipt."""
 
@@ -32,6 +39,7 @@ class Removed(Stored):
     bodies: int = 0
     vectors: int = 0
     never_embedded: bool = False  # it spares the purge the rewrite of a shard
+    left: Left | None = None  # None if they were not looked for
 
 
 class Row(NamedTuple):

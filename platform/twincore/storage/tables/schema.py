@@ -114,6 +114,20 @@ requests = sa.Table(
     sa.Index("requests_by_tenant", "tenant", "entry"),
 )
 
+value_erasures = sa.Table(
+    "value_erasures",
+    ledger,
+    sa.Column("request", Id, primary_key=True),
+    sa.Column("subject", Id, primary_key=True),
+    sa.Column("tenant", Id, nullable=False),
+    sa.Column("entry", sa.BigInteger, nullable=False),
+    sa.Column("state", sa.String(16), nullable=False),
+    sa.Column("names", sa.JSON, nullable=False),
+    sa.Column("spellings", sa.Integer, nullable=False),
+    sa.Column("memories", sa.Integer, nullable=False),
+    sa.Index("value_erasures_by_state", "state", "entry"),
+)
+
 holds = sa.Table(
     "holds",
     ledger,
@@ -199,6 +213,8 @@ subjects = sa.Table(
     sa.Column("wrapped", sa.LargeBinary, nullable=False),
     sa.Column("counters", sa.LargeBinary),
     sa.Column("swept", sa.Boolean, nullable=False, index=True),
+    sa.Column("user_id", sa.LargeBinary),
+    sa.Column("searchable", sa.Boolean, index=True),
 )
 
 vault = sa.Table(
@@ -207,6 +223,17 @@ vault = sa.Table(
     sa.Column("subject", Id, primary_key=True),
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
+    sa.Column("origins", sa.JSON(none_as_null=True)),
+)
+
+value_index = sa.Table(
+    "value_index",
+    keys,
+    sa.Column("hash", Id, primary_key=True),
+    sa.Column("subject", Id, primary_key=True),
+    sa.Column("value", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Index("value_index_by_subject", "subject", "value"),
+    sqlite_with_rowid=False,
 )
 
 # The last two are for server mode, where processes share no file and no memory.

@@ -1,0 +1,47 @@
+"""The scope of a breach: whose data one key read in a period."""
+
+from datetime import UTC, datetime
+
+from fastapi import Response
+
+from twincore.errors import Invalid
+from twincore.interfaces.console.page_context import PageContext, Screen, attachment
+from twincore.schemas import routes
+from twincore.schemas.finding import EXPOSURE_COLUMNS, Exposure
+from twincore_audit import csv_lines
+
+_SHOWN = 200
+
+
+def _time(given: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(given).replace(tzinfo=UTC) if given else None
+    except ValueError:
+        raise Invalid("Give a date and a time, such as 2025-03-04 09:30.") from None
+
+
+def _exposure(ctx: PageContext) -> Exposure:
+    since, until = _time(ctx.given("since")), _time(ctx.given("until"))
+    if since and until and since > until:
+        raise Invalid("The period ends before it begins.")
+    if not ctx.given("actor"):
+        raise Invalid("Give the key’s name.")
+    return ctx.call(routes.EXPOSURE, actor=ctx.given("actor"), since=since, until=until)
+
+
+def show(ctx: PageContext, found: Exposure | None = None) -> Response:
+    ctx.require(routes.EXPOSURE)
+    names = sorted({key.name for key in ctx.call(routes.KEYS)})
+    return ctx.render("breach", names=names, found=found, shown=_SHOWN)
+
+
+def as_csv(ctx: PageContext) -> Response:
+    # Without the mark at its start, Excel misreads Chinese.
+    text = "\ufeff" + "".join(csv_lines(_exposure(ctx).rows(), EXPOSURE_COLUMNS))
+    name = attachment(f"twincore-breach-{ctx.service.clock():%Y-%m-%d}.csv")
+    return Response(text, headers=name, media_type="text/csv")
+
+
+SCREENS = (
+    Screen("/breach", show, {"scope": lambda ctx: show(ctx, _exposure(ctx)), "csv": as_csv}),
+)
