@@ -1,5 +1,7 @@
 """What suggests that a request was recorded with a slip, and so will not do what was meant."""
 
+from functools import partial
+
 from twincore.engine.service import Service
 from twincore.operations.subjects import details
 from twincore.schemas.actions import Action, Does
@@ -21,9 +23,9 @@ def known_purposes(service: Service, tenant: str, owner: Owner | None) -> set[st
     """Those that the table names, and those of the user's and the tenant's latest requests."""
     store, key_for = service.store, service.store.body_keys()
     known = {purpose for rule in service.rules.table.rules for purpose in rule.when.purposes}
-    latest = {"log": "operation", "action": _USES, "limit": _LATEST, "newest_first": True}
-    for whose in ({"tenant": tenant}, *([{"subject": owner.id}] if owner else [])):
-        for entry in store.ledger.query(store.chain.search, **whose, **latest):
+    latest = partial(store.chain.search, log="operation", action=_USES, newest_first=True)
+    for subject in {None, owner.id if owner else None}:
+        for entry in store.ledger.query(latest, tenant=tenant, subject=subject, limit=_LATEST):
             if entry.sealed and (key := key_for(entry.header)):
                 known.add(Operation.load(entry.body(key)).purpose or "")
     return known - {""}
