@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import islice
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -37,6 +37,7 @@ MAX_INDEX = 2**53 - 1
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _FIELD_NAME = re.compile(r"[A-Za-z_]{1,40}")
+_UNION_MEMBER = re.compile(r"^str$|[-\[]")
 
 
 class Request(BaseModel):
@@ -120,6 +121,7 @@ def text_of(limit: int, *, blank: bool = False) -> BeforeValidator:
 
 
 def _time(value: object) -> datetime:
+    value = value.isoformat() if type(value) is date else value
     try:
         moment = datetime.fromisoformat(value.upper()) if isinstance(value, str) else value
         if isinstance(moment, datetime):
@@ -220,4 +222,6 @@ def _describe(problem: ErrorDetails) -> str:
             message = "must be a JSON object"
         case "string_pattern_mismatch":
             message = "must be a slug: a lower-case letter, then up to 63 of a-z, 0-9, _ . -"
+    # Pydantic puts the member of a union that it tried in the path: `back_to.constrained-int`.
+    path = [part for part in path if isinstance(part, int) or not _UNION_MEMBER.search(part)]
     return f"{'.'.join(map(str, path)) or 'request'}: {message}"

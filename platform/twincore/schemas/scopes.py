@@ -1,12 +1,15 @@
 """Working on many of a user's memories at once, and on all of one memory's versions."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import (
+    BaseModel,
     ConfigDict,
     Field,
     StrictBool,
+    StrictInt,
     StrictStr,
     TypeAdapter,
     ValidationInfo,
@@ -31,6 +34,8 @@ from twincore.schemas.memories import Get, Memory, Narrowed, NarrowOptions, Read
 
 MAX_MESSAGES = 10_000
 _SPEAKERS = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+# Items of the Responses API that have no role.
+_NOT_SAID = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|\w+_(call|output)")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _TEXT: TypeAdapter[str] = TypeAdapter(Text)
 
@@ -61,7 +66,7 @@ class MemoryVersion(Memory):
 
 
 class MessagePart(Request):
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="ignore", from_attributes=True)
 
     type: StrictStr
     text: StrictStr | None = None
@@ -74,6 +79,24 @@ class Message(Request):
 
     role: Literal["user", "human", "assistant", "ai", "system", "developer", "tool", "function"]
     content: StrictStr | list[MessagePart] | None = None
+    id: StrictStr | StrictInt | None = None
+    occurred_at: Time | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_client(cls, message: object) -> object:
+        """Take a client library's own object too, and an item that has a `type` for its role."""
+        if not isinstance(message, dict | BaseModel):
+            return message
+        fields = dict(message)
+        if fields.get("role") is None and isinstance(kind := fields.get("type"), str):
+            fields["role"] = "tool" if _NOT_SAID.fullmatch(kind) else kind
+        if fields.get("role") in ("user", "human") and fields.get("content") is None:
+            # Its words may be under another key, and would be lost without a sign.
+            if "content" not in fields:
+                raise ValueError("a user's message needs `content`")
+            fields["content"] = ""
+        return fields
 
     @field_validator("content")
     @classmethod

@@ -50,15 +50,21 @@ def write_messages(service: Service, caller: Caller, asked: Messages) -> Items[W
 
 
 def _writes(asked: Messages) -> Iterator[dict[str, Any]]:
-    """In a named conversation, a message is known by its words and by all that came before it."""
+    """In a named conversation, a message is known by its words and by all that came before it.
+
+    That reaches back to the user's last `id`, so a list with ids may be cut off at its start.
+    """
     shared = asked.model_dump(exclude={"messages", "bind_tokens"}, exclude_unset=True)
     so_far = hashlib.sha256(json.dumps(asked.session_id).encode())
     for message in asked.messages:
         if text := message.content:
+            if message.speaker == "user" and message.id not in (None, ""):
+                so_far = hashlib.sha256(json.dumps([asked.session_id, message.id]).encode())
             so_far.update(json.dumps([message.speaker, text]).encode())
             yield {
                 **shared,
                 "text": text,
+                "occurred_at": message.occurred_at or asked.occurred_at,
                 "speaker": message.speaker,
                 "idempotency_key": asked.session_id and f"message {so_far.hexdigest()}",
                 # A token that an end user types must never come to stand for a value.
