@@ -2,6 +2,7 @@ workflows:
   - id: booking
     description: A hotel room, from the first question to the stay.
     start: choosing
+    idle_seconds: 604800
     states:
       choosing: {to: [confirmed, cancelled]}
       confirmed: {to: [changing, stayed, cancelled], back: confirmed}

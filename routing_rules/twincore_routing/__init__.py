@@ -10,11 +10,12 @@ from twincore_routing._replay import Impact, Move, replay
 from twincore_routing._shape import json_schema
 from twincore_routing._table import GuardPolicy, Table
 from twincore_routing._vocabulary import CATEGORIES, TYPES
-from twincore_routing._workflow import Workflow
+from twincore_routing._workflow import IDLE_SECONDS, Workflow
 from twincore_routing._yaml import MAX_TABLE_BYTES
 
 __all__ = [
     "CATEGORIES",
+    "IDLE_SECONDS",
     "MAX_TABLE_BYTES",
     "TYPES",
     "Change",

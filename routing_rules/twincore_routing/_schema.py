@@ -220,6 +220,8 @@ class WorkflowSpec(_Part):
     """What the workflow is for."""
     start: Slug
     """The state in which a task begins."""
+    idle_seconds: Annotated[int, Field(ge=1, le=36_500 * 86_400)] | None = None
+    """How long a task lasts while no agent uses it, unless a call says otherwise."""
     states: Annotated[dict[Slug, StateSpec], Field(min_length=1, max_length=MAX_STATES)]
     variables: Annotated[dict[Variable, OneOrMore[Slug]], Field(max_length=MAX_LIST)] = {}
     """For each variable, the states in which it may be written. A task has no others."""

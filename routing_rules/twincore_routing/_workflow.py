@@ -8,6 +8,7 @@ from typing import Self
 from twincore_routing._schema import WorkflowSpec
 
 Edges = Mapping[str, tuple[str, ...]]
+IDLE_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Workflow:
     @property
     def start(self) -> str:
         return self.spec.start
+
+    @property
+    def idle_seconds(self) -> int:
+        return self.spec.idle_seconds or IDLE_SECONDS
 
     def writable(self, state: str) -> list[str]:
         return [name for name, states in self.variables.items() if state in states]

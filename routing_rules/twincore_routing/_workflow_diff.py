@@ -20,11 +20,33 @@ def changes(old: Mapping[str, Workflow], new: Mapping[str, Workflow]) -> Iterato
             states, variables = len(workflow.moves), len(workflow.variables)
             size = f"{counted(states, 'state')} and {counted(variables, 'variable')}"
             yield f"Workflow {id} is added, with {size}. It starts in {workflow.start}.", False
+            yield from ((f"Workflow {id}: {text}", False) for text in _terms(workflow))
+
+
+def _terms(workflow: Workflow) -> Iterator[str]:
+    """All that a new workflow allows, since a reviewer at a terminal has no drawing."""
+    for state, moves in workflow.moves.items():
+        onward = f"may move to {either(moves)}" if moves else "is at its end"
+        back = f", and may go back to {either(ways)}" if (ways := workflow.back[state]) else ""
+        yield f"a task in {state} {onward}{back}."
+    for name, states in workflow.variables.items():
+        yield f"`{name}` may be written in {either(states)}."
+    yield f"an idle task lasts {_idle(workflow)}."
+
+
+def _idle(workflow: Workflow) -> str:
+    seconds = workflow.idle_seconds
+    units = (86_400, "day"), (3600, "hour"), (60, "minute")
+    whole = (counted(seconds // size, unit) for size, unit in units if seconds % size == 0)
+    return next(whole, f"{seconds:,} s")
 
 
 def _within(old: Workflow, new: Workflow) -> Iterator[tuple[str, bool]]:
     if old.start != new.start:
         yield f"tasks start in {new.start} instead of {old.start}.", True
+    if old.idle_seconds != new.idle_seconds:
+        longer = new.idle_seconds > old.idle_seconds
+        yield f"an idle task lasts {_idle(new)} instead of {_idle(old)}.", longer
     for state in {**old.moves, **new.moves}:
         if state not in new.moves:
             yield f"state {state} is removed. Tasks that are in it {_STRANDED}", False

@@ -43,6 +43,7 @@ POLICY = {
     "POST /v1/blocks/list": ("agent officer", USER),
     "POST /v1/state": ("agent", {"variables": {"step": 1}, **SESSION}),
     "POST /v1/state/list": ("agent officer", SESSION),
+    "POST /v1/state/tasks": ("agent officer", SESSION),
     "POST /v1/steps": ("agent", {"output": "3 passed", "action": "test", **SESSION}),
     "POST /v1/steps/list": ("agent officer", SESSION),
     "POST /v1/context": ("agent", {"query": "pet", "budget": 500, **SESSION}),

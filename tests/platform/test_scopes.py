@@ -1,13 +1,17 @@
 """Conversations, periods and filters; a memory's history; and a chat's messages in one call."""
 
+from datetime import date
 from uuid import uuid4
 
 import pytest
+from pydantic import create_model
 from support.deployment import refused
 from support.tables import table_with
 
 from twincore import Twincore
 from twincore.schemas import routes
+from twincore.schemas.fields import parse
+from twincore.schemas.scopes import Messages
 from twincore.storage.owner import Owner
 
 
@@ -198,6 +202,52 @@ def test_a_refusal_names_the_message_and_ignores_what_is_not_stored(memory, me, 
     assert str(caught.value).startswith(named)
 
 
+def test_ids_let_a_history_be_trimmed_and_a_turn_be_said_twice(memory, me):
+    def turn(n):
+        said = {"role": "user", "content": "yes", "id": n, "occurred_at": f"2025-03-0{n + 1}"}
+        return [said, {"role": "assistant", "content": "Done."}]
+
+    here = {"session_id": "chat", "occurred_at": "2025-04-01", **me}
+    sent = turn(0), turn(1), turn(1), turn(1) + turn(2), turn(0) + turn(1) + turn(2)
+    assert [len(memory.remember_messages(one, **here)) for one in sent] == [2, 2, 0, 2, 0]
+    days = memory.list(since=date(2025, 3, 2), until=date(2025, 4, 1), **me)
+    assert [(one.text, one.occurred_at.day) for one in days] == [("yes", 2), ("yes", 3)]
+
+
+def test_messages_may_be_a_client_librarys_objects_and_items():
+    def made(**fields):
+        return create_model("Item", **dict.fromkeys(fields, object))(**fields)
+
+    chat = [
+        made(type="human", content="Where is it?", id=None),
+        {"role": "user", "content": None},
+        made(type="reasoning", id="rs_1", content=[made(type="reasoning_text", text="Hm")]),
+        {"type": "function_call", "name": "track"},
+        {"type": "function_call_output", "output": "in transit"},
+        made(type="message", role="assistant", content=[made(type="output_text", text="Near")]),
+        {"role": "assistant", "content": [made(type="tool_use"), made(type="text", text="Today")]},
+    ]
+    near = parse(Messages, {"messages": chat})
+    far = parse(Messages, near.model_dump(mode="json", exclude_unset=True))
+    for asked in (near, far):
+        said = [(one.speaker, one.content) for one in asked.messages if one.content]
+        assert said == [("user", "Where is it?"), ("assistant", "Near"), ("assistant", "Today")]
+
+
+@pytest.mark.parametrize(
+    ("message", "named"),
+    [
+        ({"role": "user", "text": "Hello"}, "messages.0: a user's message needs `content`"),
+        ({"type": "message", "content": "Hello"}, "messages.0.role"),
+        ({"role": "user", "content": 7}, "messages.0.content: Input should be a valid string"),
+    ],
+)
+def test_words_that_cannot_be_read_are_refused_and_not_dropped(message, named):
+    with refused("invalid") as caught:
+        parse(Messages, {"messages": [message]})
+    assert named in str(caught.value)
+
+
 def test_chatter_that_was_dropped_is_not_new_again(site, memory, me):
     when = "{operation: write, user: true, purpose: brief}"
     site.activate(table_with(f"{{id: brief, when: {when}, core: user, skip_chatter: true}}"))
@@ -236,6 +286,10 @@ def test_the_commands_merge_choose_and_delete(twincore):
     assert twincore.json("merge", "visitor", "u1")["memories"] == 1
     assert twincore.json("history", written["id"])["items"][0]["session_id"] == "chat"
     assert twincore.json("list", "--user", "u1", "--until", "2020-01-01")["items"] == []
+    assert twincore("list", "--user", "u1").stdout.split()[-3:] == ["chat", "I", "row"]
+    twincore("remember", "I live in Leeds", "--user", "u1")
+    assert "Leeds" in twincore("facts", "--user", "u1").stdout
+    assert twincore.json("tasks", "--user", "u1")["items"] == []
     twincore("delete", "--user", "u1", exits=2)
     assert twincore.json("delete", "--user", "u1", "--session-id", "chat") == {"deleted": 1}
 

@@ -67,12 +67,25 @@ def test_a_state_that_leads_to_no_end_is_a_warning_unless_none_does():
         ("      guest: choosing\n", "", "`guest` may no longer be written in choosing", False),
         ("[confirmed, cancelled]", "confirmed", "may no longer move to cancelled", False),
         ("The old date", "The first date", "changing has a different description", False),
+        ("604800", "2592000", "an idle task lasts 30 days instead of 7 days", True),
+        ("    idle_seconds: 604800\n", "", "lasts 15 minutes instead of 7 days", False),
         (BOOKING, "", "is removed. Its running tasks", False),
     ],
 )
 def test_a_diff_says_what_changes_and_flags_what_loosens(old, new, said, loosens):
     (change,) = diff(parse(TABLE), parse(edited(old, new)))
     assert said in change.text and change.weakens is loosens
+
+
+def test_a_diff_spells_out_a_new_workflow():
+    changes = diff(parse(edited(BOOKING, "")), parse(TABLE))
+    assert not any(one.weakens for one in changes)
+    assert {one.text.removeprefix("Workflow booking: ") for one in changes} > {
+        "a task in changing may move to confirmed, and may go back to confirmed.",
+        "a task in stayed is at its end.",
+        "`date` may be written in choosing or changing.",
+        "an idle task lasts 7 days.",
+    }
 
 
 def test_a_diff_warns_of_the_tasks_that_a_renamed_state_strands():

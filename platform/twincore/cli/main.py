@@ -16,6 +16,7 @@ from twincore.cli import (
     mcp,
     memories,
     output,
+    records,
     requests,
     rules,
     serve,
@@ -26,7 +27,7 @@ from twincore.cli import (
 from twincore.cli.session import Data, Json, Session, Tenant
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (serve, memories, tokens, files, subjects, upkeep, deployment, mcp):
+for module in (serve, memories, records, tokens, files, subjects, upkeep, deployment, mcp):
     app.add_typer(module.app)
 app.add_typer(audit.app, name="audit")
 app.add_typer(rules.app, name="rules")

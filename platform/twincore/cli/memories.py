@@ -97,11 +97,16 @@ def recall(
     rows = []
     for hit in found:
         signals = ", ".join(f"{name} {part:.2f}" for name, part in (hit.explain or {}).items())
-        text = f"{hit.speaker}: {_matched(hit)}" if hit.speaker else _matched(hit)
+        text = _said(hit.speaker, _matched(hit))
+        text = f"(outdated: {', '.join(hit.outdated)}) {text}" if hit.outdated else text
         rows.append((f"{hit.score:.2f}", hit.core, f"{text}\n{hit.id}\n{signals}".rstrip()))
     session.table(found, ("score", "core", "memory"), rows, "Nothing found.")
     if found.degraded:
         output.complain("A core was down or late, so this answer may be partial.")
+
+
+def _said(speaker: str | None, text: str) -> str:
+    return f"{speaker}: {text}" if speaker else text
 
 
 def _narrowing(
@@ -138,7 +143,8 @@ def list_memories(
     asked = {"user_id": user, "limit": limit, "cursor": cursor}
     asked |= {"purpose": purpose, "reveal": reveal}
     page = session.call(routes.LIST, asked | _narrowing(session_id, since, until, filters))
-    session.table(page, ("id", "text"), [(m.id, m.text) for m in page])
+    rows = [(m.id, m.occurred_at, m.session_id, _said(m.speaker, m.text)) for m in page]
+    session.table(page, ("id", "occurred", "conversation", "text"), rows)
     if page.next and not session.json:
         output.say(f"More: --cursor {page.next}")
 
@@ -201,4 +207,4 @@ def delete(
         return
     asked = {"user_id": user, **_narrowing(session_id, since, until, filters)}
     done = session.call(routes.DELETE_MANY, asked)
-    session.show(done, f"Deleted {done.deleted:,} memories.")
+    session.show(done, f"Memories deleted: {done.deleted:,}.")

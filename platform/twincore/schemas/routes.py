@@ -130,6 +130,7 @@ SET_BLOCK = Route("blocks.set", "POST /v1/blocks", context.BlockEdit, context.Bl
 BLOCKS = _read("blocks.list", "POST /v1/blocks/list", facts.UserRead, Page[context.Block], _ONLOOKERS)
 SET_STATE = Route("state.set", "POST /v1/state", state.StateChange, state.Snapshot, _AGENT, stores=True)
 STATE = _read("state.list", "POST /v1/state/list", state.StateListing, Page[state.Snapshot], _ONLOOKERS)
+TASKS = _read("state.tasks", "POST /v1/state/tasks", state.TaskListing, Page[state.Task], _ONLOOKERS)
 OFFLOAD = Route("steps.add", "POST /v1/steps", context.NewStep, context.Step, _AGENT, 201, stores=True)
 STEPS = _read("steps.list", "POST /v1/steps/list", context.StepListing, context.Steps, _ONLOOKERS)
 CONTEXT = _read("context", "POST /v1/context", context.ContextQuestion, context.Context, _AGENT, scans=True)

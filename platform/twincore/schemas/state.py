@@ -8,6 +8,7 @@ from pydantic import Field, StrictBool, StrictInt, model_validator
 from twincore.schemas.context import MAIN_TASK, TaskOptions
 from twincore.schemas.facts import UserRead, UserWrite, UserWriteOptions
 from twincore.schemas.fields import MAX_INDEX, Answer, Cursor, Document, Name, Seconds, Slug
+from twincore.schemas.memories import PageOptions
 
 
 class StateChange(UserWrite):
@@ -58,6 +59,21 @@ class Snapshot(Answer):
     moves: list[str] = Field(default_factory=list)
     back: list[str] = Field(default_factory=list)
     writable: list[str] = Field(default_factory=list)
+    # Null only in an answer from a server of the first release.
+    idle_seconds: int | None = None
+
+
+class TaskListing(UserRead):
+    session_id: Name | None = None
+    workflow: Slug | None = None
+    limit: Annotated[StrictInt, Field(ge=1, le=100)] = 20
+    cursor: Cursor | None = None
+
+
+class Task(Snapshot):
+    """A task's latest snapshot, and the conversation in which to resume it."""
+
+    session_id: str | None
 
 
 # The library's keyword arguments for these requests.
@@ -74,3 +90,8 @@ class StateOptions(UserWriteOptions, total=False):
 
 class SnapshotOptions(TaskOptions, total=False):
     in_state: str | None
+
+
+class TaskListOptions(PageOptions, total=False):
+    session_id: str | None
+    workflow: str | None

@@ -28,6 +28,7 @@ def test_a_workflow_is_drawn_for_review_and_once_in_force(site, visitor):
 
     text = reviewer.open("/rules?lang=zh")
     assert "可回退到" in text and '金额"&' in text and MARKUP not in reviewer.page.text
+    assert "闲置 900 秒" in text
     assert f"refund {MARKUP}" in text and f"终止 {MARKUP}" in text
     svg = ElementTree.fromstring(re.search('<svg role="img".*?</svg>', reviewer.page.text, re.S)[0])
     assert [one.text for one in svg.iter("text")] == ["asked", "checked", "paid"]

@@ -1,5 +1,6 @@
 import runpy
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from support.deployment import refused
 
 from twincore import Conflict, Twincore
+from twincore.operations.context import tasks
 from twincore.operations.memory import records
 from twincore_routing import default_table
 
@@ -94,6 +96,7 @@ def test_going_back_restores_every_variable_and_keeps_the_way_there(hotel, task)
     task.set(to="changing")
     for day in range(4, 16):
         task.set({"date": f"{day} May", "price": None})
+    hotel.clock.advance(hours=1)
     task.set(to="confirmed")
     task.set()
     with refused("transition_undeclared"):
@@ -111,6 +114,10 @@ def test_going_back_restores_every_variable_and_keeps_the_way_there(hotel, task)
     (record,) = hotel.memory.export(task.here["user_id"])["records"]
     assert (record["workflow"], record["restored_from"]) == ("booking", 1)
     assert [one["state"] for one in record["earlier_versions"][:2]] == ["confirmed", "changing"]
+    times = [
+        datetime.fromisoformat(one["stored_at"]) for one in (*record["earlier_versions"], record)
+    ]
+    assert times == sorted(times) and times[14] - times[13] >= timedelta(hours=1)
 
 
 def test_going_back_shows_a_snapshot_to_no_new_reader(hotel):
@@ -135,6 +142,39 @@ def test_tasks_share_nothing_and_none_is_inherited(task):
     task.memory.remember("About the date in May", **task.here | {"session_id": "later"})
     assert task.set(session_id="later", task="free", inherit=True).inherited_from
     assert task.set(session_id="later", inherit=True).variables == {}
+
+
+def test_a_task_is_found_and_resumed_from_a_later_conversation(hotel, task):
+    memory, me = task.memory, {"user_id": task.here["user_id"]}
+    task.set(task="done", workflow="booking", to="cancelled")
+    task.set({"page": 2}, task="free", session_id="t", idle_seconds=30 * 86400)
+    hotel.agent("desk").set_state(task="staff", workflow="booking", readers=["desk"], **task.here)
+    agent = hotel.agent()
+    hotel.clock.advance(days=6)
+
+    context = agent.context("Any news?", budget=1000, session_id="later", **me)
+    assert context.text.endswith('State\n[s1] other task main: "booking is in state confirmed"')
+    assert "other task main" not in task.memory.context("?", budget=999, **task.here).text
+    first = agent.tasks(limit=2, **me)
+    found = [*first, *agent.tasks(cursor=first.next, **me)]
+    assert [(t.session_id, t.task) for t in found] == [("t", "free"), ("s", "done"), ("s", "main")]
+    assert [t.task for t in agent.tasks(session_id="t", **me)] == ["free"]
+    booking = memory.tasks(workflow="booking", **me, **REVEALED)[-1]
+    assert (booking.variables["guest"], booking.idle_seconds) == ("mia@example.com", 7 * 86400)
+    agent.set_state(to="changing", session_id=booking.session_id, task=booking.task, **me)
+
+    # Only the task that was used has had its time renewed.
+    hotel.clock.advance(days=2)
+    assert [t.task for t in memory.tasks(**me)] == ["free", "main"]
+    hotel.request("restriction", me["user_id"])
+    assert not agent.tasks(**me) and not agent.tasks(user_id="nobody")
+
+
+def test_a_list_of_tasks_reaches_past_those_that_it_leaves_out(task, monkeypatch):
+    monkeypatch.setattr(tasks, "_AT_ONCE", 2)
+    for n in range(3):
+        task.set(task=f"free-{n}")
+    assert [one.id for one in task.memory.tasks(workflow="booking", **task.here)] == [task.first.id]
 
 
 def test_of_rival_moves_over_http_one_wins(hotel):

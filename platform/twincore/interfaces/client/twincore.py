@@ -15,6 +15,8 @@ from collections.abc import (
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+from pydantic import BaseModel
+
 from twincore.interfaces.client import streams
 from twincore.interfaces.client.officer import OfficerCalls
 from twincore.interfaces.client.transport import Transport
@@ -51,7 +53,7 @@ from twincore.schemas.scopes import (
     Merged,
     MessageOptions,
 )
-from twincore.schemas.state import Snapshot, SnapshotOptions, StateOptions
+from twincore.schemas.state import Snapshot, SnapshotOptions, StateOptions, Task, TaskListOptions
 from twincore.schemas.subjects import Receipt
 from twincore.schemas.tokens import (
     MaskOptions,
@@ -135,7 +137,7 @@ class Twincore(OfficerCalls):
         return self._transport.call(routes.BATCH, {"items": writes})
 
     def remember_messages(
-        self, messages: Iterable[Mapping[str, Any]], **options: Unpack[MessageOptions]
+        self, messages: Iterable[Mapping[str, Any] | BaseModel], **options: Unpack[MessageOptions]
     ) -> Items[Written]:
         """Store a chat's `messages`. With a `session_id`, those that were sent before are not."""
         said = [dict(one) if isinstance(one, Mapping) else one for one in messages]
@@ -200,16 +202,23 @@ class Twincore(OfficerCalls):
         """The memory blocks that every context holds."""
         return self._transport.call(routes.BLOCKS, options)
 
-    def set_state(self, variables: dict[str, Any], **options: Unpack[StateOptions]) -> Snapshot:
+    def set_state(
+        self, variables: dict[str, Any] | None = None, **options: Unpack[StateOptions]
+    ) -> Snapshot:
         """Set some of a conversation's variables. None removes one.
 
         Under a `workflow`, `to` then moves the task on. `back_to` restores an earlier snapshot.
         """
-        return self._transport.call(routes.SET_STATE, {"variables": variables, **options})
+        given = {} if variables is None else {"variables": variables}
+        return self._transport.call(routes.SET_STATE, {**given, **options})
 
     def state(self, **options: Unpack[SnapshotOptions]) -> Page[Snapshot]:
         """The state now, and with a higher `limit` the snapshots before it."""
         return self._transport.call(routes.STATE, options)
+
+    def tasks(self, **options: Unpack[TaskListOptions]) -> Page[Task]:
+        """The latest snapshot of each of a user's tasks, in any conversation, newest first."""
+        return self._transport.call(routes.TASKS, options)
 
     def offload(self, output: str, **options: Unpack[StepOptions]) -> Step:
         """Store a tool's output. Keep the step's `summary`; `get` with its id gives the rest."""

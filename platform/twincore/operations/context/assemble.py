@@ -8,7 +8,15 @@ from functools import partial
 from twincore.engine import tokens
 from twincore.engine.service import Service
 from twincore.engine.views import Anchor, MemoryInfo, Visibility
-from twincore.operations.context import fitting, profile, recalled, snapshots, steps, workflow
+from twincore.operations.context import (
+    fitting,
+    profile,
+    recalled,
+    snapshots,
+    steps,
+    tasks,
+    workflow,
+)
 from twincore.operations.context.lines import Deferred, Line, Outline, said_by
 from twincore.operations.facts import scenes
 from twincore.operations.handlers import handles
@@ -85,6 +93,16 @@ class _Gathering:
         ]
         found = steps.of_task(self.reading, visibility, opener, session_id, task)
         self.material.steps, self.seen["step"] = found
+
+    def of_other_tasks(self) -> None:
+        """Where each stands, and none of its variables, which are that task's alone."""
+        others, lines = tasks.unfinished(self.reading, self.states), self.material.lines
+        self.records |= {one.id: one for one in others}
+        told = (
+            Line("state", [one.id], f"other task {one.body.task}: ", workflow.standing(one.body))
+            for one in others
+        )
+        lines["state"] = [*lines.get("state", ()), *told]
 
     def of_conversation(self, visibility: Visibility, opener: Opener, session: str | None) -> None:
         service, lines = self.reading.service, self.material.lines
@@ -198,6 +216,7 @@ def for_prompt(
         gathering.of_conversation(visibility, opener, session)
         if session_id:
             gathering.of_task(visibility, opener, session_id, question.task)
+        gathering.of_other_tasks()
     found = gathering.recalled()
     fitted = fitting.fit(gathering.material, question.budget)
     cited = dict.fromkeys(memory for citation in fitted.citations for memory in citation.ids)

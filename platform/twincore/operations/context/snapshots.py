@@ -70,6 +70,7 @@ def snapshot_of(table: Table, record: State, shown: Memory) -> Snapshot:
         restored_from=body.restored_from,
         workflow=body.workflow,
         state=body.state,
+        idle_seconds=body.idle_seconds,
         **(position.options if position else {}),
     )
 

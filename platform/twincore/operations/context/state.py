@@ -20,9 +20,7 @@ from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.records import Stale
 from twincore_guard import Content, Masked
-from twincore_routing import Table
-
-IDLE_SECONDS = 900
+from twincore_routing import IDLE_SECONDS, Table
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class _Plan:
     workflow: str | None = None
     state: str | None = None
     restored: State | None = None
+    idle_seconds: int = IDLE_SECONDS  # for a new task
 
 
 @handles(routes.SET_STATE)
@@ -80,7 +79,8 @@ def _plan(
     if change.to:
         position.require_move(change.to)
     variables = position.writes(previous.masked.metadata if previous else {}, change.variables)
-    return _Plan(variables, position.workflow.id, change.to or position.state)
+    declared, state = position.workflow, change.to or position.state
+    return _Plan(variables, declared.id, state, idle_seconds=declared.idle_seconds)
 
 
 def _to_restore(
@@ -116,6 +116,7 @@ def _draft(
     whole = parse(StateChange, change.model_dump(exclude_unset=True, exclude={"back_to"}) | fields)
 
     def still_masked(masked: Masked) -> Masked:
+        service.vaults.require_unchanged(owner, values)
         known = (base.metadata, plan.variables)
         screening.require_still_masked(values, "variables", known, masked.metadata)
         return masked.keeping(base)
@@ -124,7 +125,7 @@ def _draft(
     body = StateBody(
         task=change.task,
         idle_seconds=change.idle_seconds
-        or (previous.body.idle_seconds if previous else IDLE_SECONDS),
+        or (previous.body.idle_seconds if previous else plan.idle_seconds),
         workflow=plan.workflow,
         state=plan.state,
         restored_from=plan.restored.body.version if plan.restored else None,

@@ -104,9 +104,13 @@ def position_before(table: Table, body: StateBody | None, change: StateChange) -
     return None
 
 
+def standing(body: StateBody) -> str:
+    return f"{body.workflow} is in state {body.state}"
+
+
 def in_words(table: Table, body: StateBody) -> str:
     """For a context: the state of a task that has a workflow, and what is open to it."""
-    now = f"{body.workflow} is in state {body.state}"
+    now = standing(body)
     if (position := position_of(table, body)) is None:
         return f"{now}, which is no longer declared. Nothing may change."
     about = position.workflow.spec.states[position.state].description

@@ -115,6 +115,7 @@ def _memory(
         **now.body.versioned(owner.open),
         "occurred_at": now.body.occurred_at,
         "created_at": now.body.created_at,
+        "stored_at": now.body.stored_at or history[-2].header.time,
         "intent": now.body.intent,
         "session": now.body.session,
         "session_id": now.body.session_id and owner.open_id(now.body.session_id),
@@ -123,8 +124,10 @@ def _memory(
         "retention_days": compliance.retention_days,
         "special_categories": compliance.special_categories,
         "earlier_versions": [
-            one.shown(values).model_dump(include=_VERSIONED) | one.body.versioned(owner.open)
-            for one in earlier
+            one.shown(values).model_dump(include=_VERSIONED)
+            | one.body.versioned(owner.open)
+            | {"stored_at": one.body.stored_at or entry.header.time}
+            for one, entry in zip(earlier, history[::2], strict=False)
         ],
     }
 
