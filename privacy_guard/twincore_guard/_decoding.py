@@ -7,6 +7,7 @@ from twincore_guard._features import opens_sentence
 from twincore_guard._lexicon import (
     COMMON,
     FAMILY,
+    FREQUENT,
     PARTICLES,
     PLACE,
     THING,
@@ -42,6 +43,8 @@ FAINT_HINT = 0.004
 AMONG_TOKENS = 0.5
 
 _SCORE = 0.3
+_AFTER_A_WORD = re.compile(r"[a-z](?<!\band)(?<!\bor) \Z")
+_AFTER_A_TASTE = re.compile(r"\b(?:(?:dis)?like|prefer|enjoy)s? \Z")
 _NEXT_IN_A_LIST = re.compile(r"[、,] ?([^、,.。\n]{2,30})")
 
 
@@ -49,8 +52,12 @@ def names(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
     """No name starts from a word whose chance is under `floor`."""
     least = max(LEAST, floor)
     done = 0
+    # Whether the writer is seen to give names a capital. A token may be hiding such a name.
+    capitalises = bool(floor) and not text.islower()
     for at, guess in paced(enumerate(guesses)):
         if at < done or guess.name < least or guess.name < threshold(text, guess):
+            continue
+        if capitalises and _is_meant_as_a_word(text, guess):
             continue
         first = last = at
         while first > done and _extends(text, guesses, first, -1):
@@ -63,7 +70,18 @@ def names(text: str, guesses: list[Guess], floor: float) -> Iterator[Span]:
         first, last = _without_chinese_words(text, guesses, first, last)
         start, end = guesses[first].start, guesses[last].end
         if (end - start > 1 or guess.name >= 0.5) and not _is_brand(text, guesses, first, last):
+            capitalises |= text[start:end].istitle()
             yield Span(start, end, "PERSON", _SCORE)
+
+
+def _is_meant_as_a_word(text: str, guess: Guess) -> bool:
+    """An ordinary word in small letters, unless it stands in a list or signs a message."""
+    word = text[guess.start : guess.end]
+    if not (word.islower() and (known := flags(word)) & COMMON):
+        return False
+    # People who type fast leave the capital off a frequent name too.
+    before = _AFTER_A_TASTE if known & FREQUENT else _AFTER_A_WORD
+    return bool(before.search(text, max(guess.start - 10, 0), guess.start))
 
 
 def hinted(text: str, guesses: list[Guess]) -> Iterator[Guess]:

@@ -68,6 +68,7 @@ _NO_NAMES = frozenset(
     {"he", "she", "him", "her", "his", "me", "my", "we", "you", "they"}
     | {"MAC", "PIN", "SIM", "TAN", "VIN", "IBAN"}
 )
+_PRONOUN = re.compile(r"(?:He|She|His|Her|My|We|You|They) [a-z]")
 _KEYWORDS = frozenset({"const", "var", "def", "elif", "func", "async", "sudo", "iban"})
 # Only what never takes a person: a gift is also "from Charlotte", and a ticket "moved to" her.
 _BEFORE_A_PLACE = re.compile(
@@ -75,6 +76,9 @@ _BEFORE_A_PLACE = re.compile(
     r"|(?:live[sd]?|living|based|born|raised|grew up) in"
     r"|(?:fly|flying|flew|flights?|trip|travell?(?:ed|ing)?) to) \Z",
     re.IGNORECASE,
+)
+_BEFORE_A_FOOD = re.compile(
+    r"\b(?:(?:allerg(?:ic|y)|intoleran(?:t|ce)) to|eat(?:s|ing)?|drink(?:s|ing)?) \Z", re.IGNORECASE
 )
 _NAME_GOES_ON = re.compile(r"'|[ -](?!I\b)[A-Z]| \w+'s")
 _ONE_WORD = re.compile("[A-Za-z0-9]{1,40}|[\u3400-\u9fff]{2,5}")
@@ -98,6 +102,7 @@ def threshold(text: str, guess: Guess) -> float:
         return SURNAME if flags(word) & FAMILY else CHINESE
     if (
         word in _NO_NAMES
+        or _is_a_pronoun(text, guess)
         or word.lower() in TITLES
         or word.isdigit()
         or _CLITIC.match(text, guess.start)
@@ -114,6 +119,8 @@ def threshold(text: str, guess: Guess) -> float:
         return 2.0
     if known & PLACE and _is_used_as_place(text, guess):
         return 2.0
+    if word.islower() and known & COMMON and _is_food_here(text, guess):
+        return 2.0
     if word.islower() and not known & FREQUENT and _is_a_thing_here(text, guess, known):
         return 0.9
     if known & THING or len(word) == 1:
@@ -126,6 +133,11 @@ def threshold(text: str, guess: Guess) -> float:
     if not known & FREQUENT and _is_technical(text, guess, known):
         return TECHNICAL
     return THRESHOLDS[_kind(known)][_case(text, guess.start, word)]
+
+
+def _is_a_pronoun(text: str, guess: Guess) -> bool:
+    """As in "Her phone is", though Her and You are also surnames."""
+    return bool(_PRONOUN.match(text, guess.start)) and opens_sentence(text, guess.start)
 
 
 def _is_labelled_a_code(text: str, guess: Guess) -> bool:
@@ -149,6 +161,11 @@ def _is_a_thing_here(text: str, guess: Guess, known: int) -> bool:
         return True
     article = _ARTICLE.search(text, max(guess.start - 3, 0), guess.start)
     return bool(article and known & (COMMON | RARE_WORD))
+
+
+def _is_food_here(text: str, guess: Guess) -> bool:
+    cue = _BEFORE_A_FOOD.search(text, max(guess.start - 20, 0), guess.start)
+    return bool(cue) and not _NAME_GOES_ON.match(text, guess.end)
 
 
 def _is_used_as_place(text: str, guess: Guess) -> bool:

@@ -135,6 +135,26 @@ def test_the_work_for_a_message_does_not_grow_with_the_book(guard):
     assert lines_run(3000) <= lines_run(3)
 
 
+@pytest.mark.parametrize("who", ["Mia Chen", "<PERSON_1>"])
+@pytest.mark.parametrize("thing", ["tea", "rice", "sage", "honey"])
+def test_an_ordinary_word_stays_where_names_have_capitals(write, who, thing):
+    masked = write(f"{who} likes {thing}\nHer phone is 415-555-0142")
+    assert masked.text == f"<PERSON_1> likes {thing}\nHer phone is <PHONE_NUMBER_1>"
+
+
+@pytest.mark.parametrize("text", ["Allergic to ginger\nLives in Leeds", "i never eat basil"])
+def test_a_food_that_is_also_a_name_stays(write, text):
+    assert write(text).text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["I met Mia Chen and rose today", "Mia Chen said to call john", "i am allergic to sally's cat"],
+)
+def test_a_name_in_small_letters_is_masked_all_the_same(write, text):
+    assert not {"rose", "john", "sally's"} & set(write(text).text.split())
+
+
 def test_a_typed_token_reveals_nothing(write, book):
     write("Mail kai@example.com")
     masked = write("<EMAIL_ADDRESS_1> is not lee@example.com")
