@@ -9,7 +9,8 @@ what the user's current, revealed facts are held to:
 - `must_not`: none of these may occur in any.
 - `must_not_say`: a `value` that may not occur under a relation of this `sense`.
 
-A history is right if all three hold, and false if either of the last two fails. `--show` prints the
+A history is right if all three hold, and false if either of the last two fails. It is
+"unmarked" if it is still false without the facts that are marked as doubted. `--show` prints the
 wrong ones. Do not use it on `benchmarks/histories`, which is kept apart from tuning.
 """
 
@@ -24,20 +25,22 @@ from typing import Any
 from twincore import Twincore
 
 
-def profile_after(memory: Twincore, history: dict[str, Any]) -> list[tuple[str, str]]:
+def profile_after(memory: Twincore, history: dict[str, Any]) -> list[tuple[str, str, bool]]:
     user = f"history-{history['id']}"
     for turn in history["turns"]:
         memory.remember(turn["text"], user_id=user, speaker=turn["speaker"], session_id="chat")
     facts = memory.profile(user_id=user, reveal=True, purpose="support").facts
-    return [(fact.relation, fact.value.casefold()) for fact in facts if fact.subject == "user"]
+    return [(f.relation, f.value.casefold(), f.doubted) for f in facts if f.subject == "user"]
 
 
-def judge(history: dict[str, Any], facts: list[tuple[str, str]]) -> tuple[list[Any], list[str]]:
+def judge(
+    history: dict[str, Any], facts: list[tuple[str, str, bool]]
+) -> tuple[list[Any], list[str]]:
     """What is missing, and what is false."""
 
     def holds(words: str, sense: str = "") -> bool:
         senses = {"": "", "likes": ("likes", "favorite_"), "dislikes": "dislikes"}
-        return any(r.startswith(senses[sense]) and words.casefold() in v for r, v in facts)
+        return any(r.startswith(senses[sense]) and words.casefold() in v for r, v, _ in facts)
 
     missing = [some for some in history.get("must", []) if not any(map(holds, some))]
     false = [words for words in history.get("must_not", []) if holds(words)]
@@ -52,13 +55,16 @@ def measure(memory: Twincore, folder: Path, *, show: bool) -> None:
             for history in map(json.loads, file):
                 facts = profile_after(memory, history)
                 missing, false = judge(history, facts)
+                _, unmarked = judge(history, [fact for fact in facts if not fact[2]])
                 for group in ("all", history["language"]):
                     counts[group].update(seen=1, right=not (missing or false), false=bool(false))
+                    counts[group].update(unmarked=bool(unmarked))
                 if show and (missing or false):
                     said = [turn["text"] for turn in history["turns"]]
                     print(f"{said}\n    missing {missing}, false {false}, profile {facts}")
     for group, count in counts.items():
-        shares = (f"{n} {count[n]:d} ({count[n] / count['seen']:.1%})" for n in ("right", "false"))
+        names = ("right", "false", "unmarked")
+        shares = (f"{n} {count[n]:d} ({count[n] / count['seen']:.1%})" for n in names)
         print(f"{group}: {count['seen']} histories,", ", ".join(shares))
 
 

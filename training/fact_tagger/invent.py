@@ -5,7 +5,10 @@ a group, `[...]` optional, and `$name` a section. `%P`, `%T`, `%E`, `%A` and `%B
 a person, a phone, an email, an address and a birth date. `{home}` is a labelled value, and
 `{home:words}` gives its words. A mark before the label is the effect: `>` replaces, `+` adds,
 `-` ends, `!` ends every value and `?` doubts. `@` is a claim without its labels, and `¶` ends the
-assistant's question.
+assistant's question. `⟨` and `⟩` are round brackets, and a line after `3× ` counts three times.
+
+The files in `sentences` go on with the same sections. They hold one message a line, as people type
+them: under `said` those that state something of the speaker, and under `unsaid` those that do not.
 """
 
 import json
@@ -16,7 +19,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-SHARES = {"en": 0.55, "zh": 0.24, "de": 0.07, "fr": 0.07, "es": 0.07}
+from twincore_guard import tokens
+
+SHARES = {"en": 0.57, "zh": 0.235, "de": 0.065, "fr": 0.065, "es": 0.065}
+CLAUSES = {"claim": 35, "said": 26, "decoy": 12, "unsaid": 8, "another": 6, "chat": 8, "public": 5}
+# The guard takes some towns and firms for people, and no list has them all.
+NAMES = {"city": "place", "firm": "organisation"}
+MASKED_SHARE, PUBLIC_SHARE = 0.13, 0.2
 EFFECTS = {"": "states", ">": "changes", "+": "adds", "-": "ends", "!": "clears", "?": "doubts"}
 LABELS = {
     "name": ("name", "%P"),
@@ -44,6 +53,7 @@ TOKENS = {
     "A": "STREET_ADDRESS",
     "B": "BIRTH_DATE",
 }
+PERSON = tokens.spell("PERSON", 1)
 PUBLIC = {
     "en": ("en_assistant_train", "en_commands_train", "en_wnut17_train", "en_btc_train"),
     "zh": ("zh_travel_train", "zh_weibo_train"),
@@ -57,6 +67,21 @@ MAY_STATE = re.compile(
 )
 SYNTAX = re.compile(r"\{[>+\-!?]?[a-z]+:?|\$[a-z]+|%[A-Z]|[()\[\]|}@]|[^(){}\[\]|$%@]+|%")
 SPEAKER = re.compile(r"\b(?:i|im|ive|my|me|mine|we|our)\b|我|本人", re.IGNORECASE)
+FILLERS = [
+    "actually",
+    "like",
+    "um",
+    "literally",
+    "just",
+    "really",
+    "basically",
+    "lol",
+    "uh",
+    "kinda",
+]
+SHORT = {"you": "u", "your": "ur", "please": "plz", "with": "w/", "and": "&", "are": "r", "at": "@"}
+MONTHS = re.compile(r"\b(?:January|March|April|May|June|August|Mai|Juli|mars|mayo)\b")
+SIGNS = str.maketrans({"☺": ":)", "⟨": "(", "⟩": ")"})
 THIRD_PERSON = [
     (r"^(?:I'm|I am|im) ", "{} is "),
     (r"^(?:I've|I have|ive) ", "{} has "),
@@ -105,13 +130,22 @@ class Grammar:
     def __init__(self, language: str, lists: dict[str, list[str]], rng: random.Random) -> None:
         self.language, self.lists, self.rng = language, lists, rng
         self.sections: dict[str, list[list]] = {}
-        for line in Path(__file__).with_name(f"{language}.txt").read_text("utf-8").splitlines():
+        here = Path(__file__).parent
+        files = (folder / f"{language}.txt" for folder in (here, here / "sentences"))
+        for line in "".join(file.read_text("utf-8") for file in files).splitlines():
             if line.startswith("= "):
-                options = self.sections[line[2:]] = []
+                options = self.sections.setdefault(line[2:], [])
             elif not line.startswith("#"):
-                options += parse(line)[1]
+                times, _, line = line.rpartition("× ")
+                options += parse(line)[1] * int(times or 1)
 
     def draw(self, section: str) -> Parts:
+        if section in NAMES:
+            chance = self.rng.random()
+            if chance < MASKED_SHARE:
+                return [(PERSON, None)]
+            if chance < MASKED_SHARE + PUBLIC_SHARE and self.lists[NAMES[section]]:
+                section = NAMES[section]
         if section in self.lists:
             return [(self.rng.choice(self.lists[section]), None)]
         return self._expand(("choice", self.sections[section]))
@@ -130,8 +164,8 @@ class Grammar:
         if body[0] == "$":
             return self.draw(body[1:])
         if body == "@":
-            return [(self.words("claim"), None)]
-        return [(f"<{TOKENS[body[1]]}_1>" if re.fullmatch("%[A-Z]", body) else body, None)]
+            return [(self.words(self.rng.choice(("claim", "claim", "said"))), None)]
+        return [(tokens.spell(TOKENS[body[1]], 1) if re.fullmatch("%[A-Z]", body) else body, None)]
 
     def _of_another(self) -> Parts:
         for _ in range(20):
@@ -143,9 +177,8 @@ class Grammar:
         return self.draw("decoy")
 
     def _clauses(self, count: int) -> Iterator[Parts]:
-        kinds = ("claim", "decoy", "another", "chat", "public")
         of_another = False
-        for kind in self.rng.choices(kinds, (54, 18, 10, 9, 9), k=count):
+        for kind in self.rng.choices(list(CLAUSES), list(CLAUSES.values()), k=count):
             if self.language not in PUBLIC:
                 kind = {"another": "decoy", "public": "chat"}.get(kind, kind)
             parts = self._of_another() if kind == "another" else self.draw(kind)
@@ -165,9 +198,11 @@ class Grammar:
             else (", ", ". ", ". ", " ", " - ", "! ", "\n", "... ")
         )
         if self.language == "en":
-            joints += (" and ", " and ", " but ", " so ", ", also ")
-        parts = [(self.words("opener") + rng.choice((joints[0], " ")), None)] * (rng.random() < 0.3)
-        for n, clause in enumerate(self._clauses(rng.choices((1, 2, 3), (52, 36, 12))[0])):
+            joints += (" and ", " and ", " but ", " so ", ", also ", ". anyway ", ". oh and ")
+        parts = [(self.words("opener") + rng.choice((joints[0], " ", ": ")), None)] * (
+            rng.random() < 0.3
+        )
+        for n, clause in enumerate(self._clauses(rng.choices((1, 2, 3), (62, 31, 7))[0])):
             parts += [(rng.choice(joints), None)] * bool(n) + clause
         if rng.random() < 0.2:
             parts.append(
@@ -190,18 +225,32 @@ def _mistyped(text: str, rng: random.Random) -> str:
     return re.sub(r"[a-z]{4,}", slip, text)
 
 
+def _loosened(text: str, rng: random.Random) -> str:
+    """Slip in words that change nothing, and shorten others."""
+    text = re.sub(" ", lambda _: f" {rng.choice(FILLERS)} " if rng.random() < 0.05 else " ", text)
+    return re.sub(r"\w+", lambda word: SHORT.get(word[0], word[0]), text)
+
+
+def _overmasked(text: str, rng: random.Random) -> str:
+    """The guard also takes the odd month for a person."""
+    return MONTHS.sub(lambda month: PERSON if rng.random() < 0.3 else month[0], text)
+
+
 def _typed(parts: Parts, rng: random.Random) -> Example:
     """As someone might type it: in lower case, with slips, or without apostrophes and accents."""
     lower, slips, plain, capital = (rng.random() < share for share in (0.4, 0.2, 0.25, 0.5))
+    loose = rng.random() < 0.3
     question, text, values = "", "", []
     for words, label in parts:
-        words = re.sub(r"\ban\?", rng.choice(("a", "a", "an")), words).replace("☺", ":)")
+        words = re.sub(r"\ban\?", rng.choice(("a", "a", "an")), words).translate(SIGNS)
+        if not label:
+            words = _overmasked(words, rng)
         if lower:
-            words = re.sub(
-                r"<\w+>|[^<]+", lambda m: m[0] if m[0][0] == "<" else m[0].lower(), words
-            )
+            words = re.sub(f"({tokens.ANY.pattern})|.", lambda m: m[1] or m[0].lower(), words)
         if plain:
             words = re.sub("['\u0300-\u036f]", "", unicodedata.normalize("NFD", words))
+        if loose and not label:
+            words = _loosened(words, rng)
         if slips:
             words = _mistyped(words, rng)
         if capital and not lower and (not text or text.endswith((". ", "! "))):
@@ -229,7 +278,7 @@ def _public(folder: Path, names: tuple[str, ...]) -> dict[str, list[str]]:
                 if span["type"] in kinds and re.fullmatch(r"[^\W\d_a-z][^\W\d_]+(?: \w+)?", words):
                     lists[kinds[span["type"]]].append(words)
                 elif span["type"].upper() in ("PER", "PERSON", "PER.NAM"):
-                    text = f"{text[: span['start']]}<PERSON_1>{text[span['end'] :]}"
+                    text = text[: span["start"]] + PERSON + text[span["end"] :]
             if len(text.encode()) < 100 and not MAY_STATE.search(text) and "http" not in text:
                 lists["public"].append(text.replace("¶", ""))
     return {name: sorted(set(found)) for name, found in lists.items()}

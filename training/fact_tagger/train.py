@@ -20,8 +20,8 @@ from torch import nn
 import twincore_encoders
 from twincore.operations.memory.extractor import _tagger as tagger
 
-MESSAGES = 40_000
-EPOCHS = 5
+MESSAGES = 90_000
+EPOCHS = 7
 PIECES_A_BATCH = 640
 PROJECTED = 160
 MEMORY = 96
@@ -42,7 +42,7 @@ class Network(nn.Module):
         if self.training:
             # Hiding whole pieces teaches it to read around a word that it has never seen.
             states = states * nn.functional.dropout(torch.ones_like(states[:, :1]), 0.15)
-            states = states * (torch.rand_like(states[..., :1]) > 0.04)
+            states = states * (torch.rand_like(states[..., :1]) > 0.06)
         mixed = nn.functional.layer_norm(self.project(states), [PROJECTED]) + self.describe(columns)
         return self.classify(self.lstm(mixed)[0])
 
@@ -79,11 +79,8 @@ def fit(by_length: dict[int, list], states: int) -> Network:
         losses = []
         for batch in epoch:
             inputs, labels = map(torch.stack, zip(*batch, strict=True))
-            with torch.autocast("cpu", torch.bfloat16):
-                scores = network(inputs)
-            heads = zip(
-                scores.float().flatten(0, 1).split(HEADS, 1), labels.flatten(0, 1).T, strict=True
-            )
+            scores = network(inputs.float()).flatten(0, 1)
+            heads = zip(scores.split(HEADS, 1), labels.flatten(0, 1).T, strict=True)
             loss = sum(nn.functional.cross_entropy(*head, reduction="sum") for head in heads)
             optimiser.zero_grad()
             (loss / PIECES_A_BATCH).backward()

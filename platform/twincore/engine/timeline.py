@@ -23,10 +23,18 @@ AFFIRMING = ("states", "changes", "adds")
 # Each of a pair can end the other, so the two are worked out together.
 _RIVALS = {"likes": "dislikes", "dislikes": "likes", "lives_in": "address", "address": "lives_in"}
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
+_FAVORITE = "favorite_"
+_CHANNELS = {
+    "phone": re.compile("phone|call|ring|ruf|appel|llam|tel[eé]f|téléph|电话"),
+    "text": re.compile("text|sms|短信"),
+    "mail": re.compile("mail|courriel|correo|邮"),
+}
 _PLURAL = re.compile(r"(?<=[a-z]{3})(?:ies|e?s|e|y)$")
 
 
 def topic_of(relation: str) -> str:
+    if relation.startswith(_FAVORITE):
+        return "likes"
     return max(relation, _RIVALS.get(relation, ""))
 
 
@@ -148,13 +156,16 @@ def resolve(statements: Iterable[Statement]) -> list[Span]:
         )
         if other := _RIVALS.get(said.relation):
             _bear_on(holding[other], said, moved=moved)
+        if said.relation == ("dislikes" if said.affirms else "likes"):
+            for favorites in (held for name, held in holding.items() if name.startswith(_FAVORITE)):
+                _end(favorites, [one for one in favorites if _gist(one) == _gist(said.value)], said)
         if said.effect == "doubts":
             for span in own.values():
                 span.doubted |= span is not same
         elif said.effect == "clears" or replaces:
             _end(own, list(own), said)
         elif said.effect == "ends":
-            _end(own, [value for value in own if _names(said, value)], said)
+            _end(own, [value for value, span in own.items() if _names(said, span.first)], said)
         elif same:
             same.statements.append(said)
             same.valid_to, same.doubted = said.valid_to, False
@@ -184,6 +195,9 @@ def _bear_on(rivals: dict[str, Span], said: Statement, *, moved: bool) -> None:
             continue
         if said.effect == "doubts":
             span.doubted |= not agree
+        elif said.effect == "clears":
+            # "We don't live there any more" is said of an address as often as of a town.
+            _end(rivals, [value] * (address is first), said)
         elif said.effect == "ends":
             _end(rivals, [value] * (agree and address is first), said)
         elif moved and not agree:
@@ -195,12 +209,21 @@ def _bear_on(rivals: dict[str, Span], said: Statement, *, moved: bool) -> None:
                 span.doubted = True
 
 
-def _names(ending: Statement, value: str) -> bool:
+def _names(ending: Statement, fact: Statement) -> bool:
     """ "I quit Acme" ends "Acme Corp". An allergy ends only by its full name."""
-    one, other = _gist(ending.value), _gist(value)
+    one, other = _gist(ending.value), _gist(fact.value)
     if one == other or ending.relation == "allergic_to":
         return one == other
-    return bool(one and other) and (one < other or other < one)
+    if ending.relation == "contact_preference":
+        return any(
+            way.search(ending.value) and way.search(fact.value) for way in _CHANNELS.values()
+        )
+    # The guard may have masked a name in one message and not in the other.
+    return _nested(one, other) or _nested(ending.locality, fact.locality)
+
+
+def _nested(one: frozenset[str], other: frozenset[str]) -> bool:
+    return bool(one and other) and (one <= other or other <= one)
 
 
 def _gist(value: str) -> frozenset[str]:

@@ -152,7 +152,7 @@ class FactBody(RecordBody):
     origin: Literal["stated", "inferred"]
     extracted: bool = False
     effect: str = "states"  # see `extractor.Found`
-    locality: Sequence[str] = ()  # keyed hashes of a place's words
+    locality: Sequence[str] = ()  # keyed hashes of the words of a place, an employer or a pet
 
     def exported(self) -> dict[str, Any]:
         times = {"valid_from": moment(self.valid_from), "valid_to": moment(self.valid_to)}

@@ -21,7 +21,8 @@ from twincore_guard import Content, Masked, is_machine, is_place
 USER = "user"
 _THE_USER = re.compile(r"user|human|customer|me|用户|客户|顾客|我", re.IGNORECASE)
 # Chinese has no spaces, so every two neighbouring characters count as a word.
-_PLACE_WORD = re.compile(r"(?=([\u3400-\u9fff]{2}|\b(?!the\b|new\b)[a-zà-ɏ]{3,}))")
+_PLACE_WORD = re.compile(r"(?=([\u3400-\u9fff]{2}|\b(?!the\b|new\b)[a-zà-ɏ]{3,}|(?<!\d)\d+))")
+_NAMED = ("lives_in", "address", "works_at", "has_pet")
 _HAS_TOWN = re.compile(r", *\D{3}|\d{4} \w|\d[a-z]{2}$|[市县区]")
 
 _Derivation = Callable[[Commit, Placed[Body]], None]
@@ -82,7 +83,7 @@ def _prompt(service: Service, version: Version[Body], follows: Masked | None) ->
 
 
 def locality_of(owner: Owner, relation: str, revealed: Content) -> list[str]:
-    """Keyed hashes of a place's words, by which a town is matched with a masked address."""
+    """Keyed hashes of a name's words, which match whether or not the guard has masked it."""
     value = timeline.key(timeline.parts(revealed)[1])
     words = _PLACE_WORD.findall(value)
     if relation == "address" and not (_HAS_TOWN.search(value) or is_place(value.split()[-1])):
@@ -100,7 +101,7 @@ def _explicit(service: Service, version: Version[Body], follows: Masked | None) 
     for one in extractor.extract(masked.text, prompt):
         said = masked.statement(one.relation, one.start, one.end, by_speaker=subject != USER)
         locality = []
-        if one.relation in ("lives_in", "address"):
+        if one.relation in _NAMED:
             revealed = said.reveal(service.vaults.values_in(version.owner, [said]))
             locality = locality_of(version.owner, one.relation, revealed)
         found.append(

@@ -1,7 +1,7 @@
 """The default extractor: what a speaker states of themselves, with no LLM.
 
 1. Blank out what is pasted or quoted (`_own_words`).
-2. Tag each passage that may hold a statement (`_tagger`).
+2. Tag each passage that may hold a statement (`_cues`, `_tagger`).
 3. Cut out the values (`_values`), and add the plain statements that it missed (`_plain`).
 4. Settle what the message says as a whole.
 """
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from twincore.engine.timeline import AFFIRMING, topic_of
 from twincore.operations.memory.extractor import _plain, _tagger, _values
+from twincore.operations.memory.extractor._cues import may_state
 from twincore.operations.memory.extractor._own_words import own_words
 from twincore_guard import is_place, tokens
 
@@ -27,26 +28,17 @@ _PASSAGE_BYTES = 130
 _ANSWER_BYTES = 100
 _QUESTION_CHARACTERS = 100
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n\0]|\.(?=\w)|(?<=\bSt)\.)+[.!?。！？\n]*")
-# A passage with no token, no first person and none of these topics never reaches the encoder.
-_MAY_STATE = re.compile(
-    tokens.NUMBERED.pattern
-    + r"|\b(?:i|im|ive|my|me|we|our|ich|wir|mein\w*|mich|je|j|jai|mon|on a|moi|mi|soy|nos|ya no)\b"
-    r"|\b(?:mov|reloc|liv|based|settl|home|work|job|gig|quit|left|laid|fired|retir|resign|join"
-    r"|start|promot|switch|allerg|intoleran|veg|pesc|keto|diet|lov|hat(?:e|ing)|fan\b|fav|into\b"
-    r"|can'?t stand|gone off|went off|gave up|sick of|prefer|any ?more|no longer|no more|now\b"
-    r"|here\b|born|grew|originally|turned|age\b|e-?mail|text|sms|whatsapp|call|phone"
-    r"|wohn|leb|\w*gezogen|arbeit|gekünd|bin\b|per\b|\w*habit|\w+m[ée]nag|travaill|boss|par\b"
-    r"|viv|mud|trabaj|dej|empe[cz]|ahora|renunci|prefi|tengo|por\b)"
-    r"|[我住搬职班岁敏素养喜爱厌迷腻戒]|本人|工作|跳槽|老家|坐标|定居|常驻|人在|不在|现在|离开|被.*裁"
-    r"|转行|联系|微信|短信|邮件|电话|不吃",
-    re.IGNORECASE,
-)
 # The tagger would take what follows "confession:" or 跟你说个事 for someone else's words.
 _PREAMBLE = re.compile(
     r"[A-Za-z' ]{2,25}: (?=(?:[\w']+ ){2})|我?[跟和给][你您]们?[说讲](?:个事儿?|一下|一声)?[，：, ]"
 )
 _ALSO = re.compile(r"\balso work|也在|还在.*兼职", re.IGNORECASE)
-_ASKS = re.compile(r"[^.!?。！？\n]+[?？]")
+_ASKS = re.compile(
+    r"[^.!?。！？\n]+[?？]"
+    r"|(?:\bplease (?:provide|confirm|enter|share|tell)|(?:请|麻烦)您?(?:提供|留|告))"
+    r"[^.!?。！？\n]+[.。]?",
+    re.IGNORECASE,
+)
 _AND = re.compile(r"\s*(?:,|and|or|&|/|、|和|或者?|und|oder|et|ou|y|o)\s*", re.IGNORECASE)
 
 
@@ -79,9 +71,9 @@ def extract(text: str, prompt: str = "") -> list[Found]:
     own = own_words(text)
     for start, end in _passages(own):
         preamble = _PREAMBLE.match(text, start, end)
-        if preamble and not (preamble[0].isascii() and _MAY_STATE.search(preamble[0])):
+        if preamble and not (preamble[0].isascii() and may_state(preamble[0])):
             start = preamble.end()
-        if question or _MAY_STATE.search(text, start, end):
+        if question or may_state(text[start:end]):
             tagged = _read(text[start:end].replace('"', " "), question)
             found += (f._replace(start=start + f.start, end=start + f.end) for f in tagged)
         question = ""
@@ -170,6 +162,10 @@ def _settled(text: str, found: list[Found]) -> list[Found]:
             and _AND.fullmatch(text, before.end, one.start)
         )
         affirmed.append(one._replace(effect="adds") if listed else one)
+    # Whoever has left a trade has left its employer too.
+    for one in found:
+        if (one.relation, one.effect) == ("occupation", "clears"):
+            last["works_at", ""] = one._replace(relation="works_at")
     known = {topic_of(one.relation) for one in affirmed}
     endings = [
         one

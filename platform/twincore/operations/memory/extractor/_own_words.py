@@ -36,16 +36,26 @@ _REPORTS = (
     r"wrote|writes|sa(?:id|ys)|sent(?: me)?|texted|replied|reads|posted|received|forwarded"
     r"|schr(?:ieb|eibt)|geschrieben|geschickt|écrit|envoyé|reçu|escribió|dice|envió|mandó|recibí"
 )
+_SENDER = (
+    r"seller|buyer|courier|driver|landlord|agent|recruiter|support|shop|bank|client|customer|boss"
+    rf"|colleague|friend|{_PERSON}"
+)
+_SENDER_ZH = "快递员|[商卖买]家|客服|房东|中介|对方|骑手|司机|老板|同事|朋友"
 # What follows one of these is someone else's, or is text to work on.
 _LEAD_IN = re.compile(
     rf"(?:\b(?:{_WORK_ON})\b|总结|翻译[成一这下]|润色|转发|概括|摘要|帮我(?:看看|回复|改改))"
     r"[^\n:：]{0,80}(?:[:：]|\n)"
-    rf"|(?<!\bI )(?<!\bI've )(?<!\byou )\b(?:{_REPORTS})\b[^\n:：.<]{{0,30}}[:：]"
+    rf"|(?<!\bI )(?<!\bI've )(?<!\bshould have )(?<!\byou )"
+    rf"\b(?:{_REPORTS})\b[^\n:：.<]{{0,30}}[:：]"
     rf"|\b(?:(?:this|these|following|her|his|their|diese\w*|cet?|cette|est[ea]) (?:\w+ )?"
     rf"(?:{_WRITING})|(?:{_WRITING}|this) (?:from|I got|I received|below|von|de m\w+))\b"
     rf"[^\n:：]{{0,60}}(?:[:：](?!\s*{tokens.ANY.pattern}\W*\Z)|\n\s*\n)"
-    r"|(?:发来|发给我|发的|写道|写的|收到|原文|如下|这[封段篇条]|聊天记录|(?<![我你您])说(?!一|个|错|明))[^\n:：]{0,20}"
+    r"|(?:发来|发给我|发的|写道|写的|收到|原文|如下|这[封段篇条]|聊天记录|(?<![我你您话])(?<!忘了)(?<!顺便)说(?!一|个|错|明|下))[^\n:：]{0,20}"
     rf"(?:[:：](?!\s*{tokens.ANY.pattern}\W*\Z)|\n)"
+    rf"|\b(?:this|{_WRITING})(?: is| came)? from (?:the |my |an? )?(?:{_SENDER})\s*[-–—:]"
+    rf"|\b(?:fix|edit|improve|tidy up|review|{_WORK_ON}) this (?:\w+ )?(?:{_WRITING})[?.](?=\s)"
+    rf"|(?:{_SENDER_ZH})(?:给我|刚才?)?(?:发[我来的]|的?(?:短信|留言|消息|邮件)|回复|说)"
+    r"[^\n:：，。 ]{0,4}[:： ]"
     r"|^[ \t]*(?:-{2,} ?(?:original|forwarded)|begin forwarded"
     r"|(?:from|von|de|发件人) ?[:：](?=[^\n]*\n\s*\w+ ?[:：]))"
     rf"|^(?=(?:dear|hi|hello|hey) {_PERSON},?[ \t]*\n)",
