@@ -325,6 +325,7 @@ class AsyncTwincore:
     state = _threaded(Twincore.state)
     offload = _threaded(Twincore.offload)
     steps = _threaded(Twincore.steps)
+    tasks = _threaded(Twincore.tasks)
     context = _threaded(Twincore.context)
     mask = _threaded(Twincore.mask)
     unmask = _threaded(Twincore.unmask)
