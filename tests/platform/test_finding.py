@@ -77,6 +77,7 @@ def test_the_index_follows_a_deletion_an_expiry_a_merge_and_a_new_master_key(sit
     assert whose(memory.search_subjects("priya@example.com")).keys() == {
         *("expired", "account", "erased")
     }
+    assert whose(memory.search_subjects("visitor")) == {"account": 0}
     memory.erase("erased")
     site.clock.advance(seconds=60)
     site.run_jobs()
@@ -90,6 +91,22 @@ def test_the_index_follows_a_deletion_an_expiry_a_merge_and_a_new_master_key(sit
     (fault,) = site.call(routes.FSCK, repair=True).faults
     assert (fault.store, "2 vault(s)" in fault.problem) == ("value index", True)
     assert whose(memory.search_subjects("priya@example.com")) == {"account": 1}
+
+
+def test_an_erased_address_takes_the_hashes_of_its_words(memory):
+    address = "14 Alder Road, Leeds LS6 2AB"
+    memory.remember(f"My address is {address}.", user_id="ben")
+
+    def hashes():
+        return [
+            h for e in memory.trail(log="semantic") if e.body for h in e.body.get("locality", ())
+        ]
+
+    assert hashes()
+    memory.erase_value(address, [one.subject for one in memory.search_subjects(address)])
+    assert hashes() == []
+    (left,) = memory.list(user_id="ben", reveal=True, purpose="test")
+    assert left.text == "My address is <STREET_ADDRESS_1>."
 
 
 def test_an_erasure_first_shows_what_it_will_leave_and_its_receipt_says_so(site, memory, tenant):

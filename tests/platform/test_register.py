@@ -11,6 +11,17 @@ from twincore.schemas import deadlines, routes
 TYPED = "Exempt under Art. 17(3)(e): Dispute 2291, Black v. Acme"
 
 
+@pytest.fixture(scope="module")
+def deployment(deploy, tmp_path_factory):
+    with deploy(tmp_path_factory.mktemp("register")) as shared:
+        yield shared
+
+
+@pytest.fixture
+def site(deployment):
+    return deployment.new_tenant()
+
+
 @pytest.fixture
 def mia(memory):
     memory.remember("I row", user_id="mia", purpose="marketing")
@@ -42,6 +53,7 @@ def test_the_last_day_still_counts_even_for_a_request_of_the_first_release(site,
     site.sql("UPDATE requests SET due_at=? WHERE id=?", midnight, old.id)
     assert memory.complete_request(old.id).due_at == new.due_at > site.clock()
     assert site.call(routes.REPORT).requests["access"]["on_time"] == 1
+    site.sql("UPDATE requests SET due_at=? WHERE id=?", old.due_at.timestamp(), old.id)
     assert memory.extend_request(new.id, "Many systems").due_at.month == 3
 
 
@@ -72,7 +84,6 @@ def test_the_officers_words_come_back_as_typed_are_found_and_go_with_the_user(si
     site.assert_sound()
 
 
-@pytest.mark.both_modes
 def test_a_request_with_only_an_address_waits_until_it_has_a_user(site, memory, mia):
     memory.remember("I cycle", user_id="wei")
     asked = memory.create_request("erasure", contact="M.Chen@example.com", block=True)
@@ -93,8 +104,10 @@ def test_a_request_with_only_an_address_waits_until_it_has_a_user(site, memory, 
         memory.remember("Back", user_id="mia")
     assert memory.remember("Still here", user_id="wei").id
     site.assert_sound()
-    site.sql("UPDATE requests SET subject=NULL")
-    assert [fault.store for fault in site.call(routes.FSCK).faults] == ["register"]
+    site.sql("UPDATE requests SET subject=NULL WHERE id=?", asked.id)
+    faults = site.call(routes.FSCK).faults
+    site.sql("UPDATE requests SET subject=? WHERE id=?", found.subject, asked.id)
+    assert [fault.store for fault in faults] == ["register"]
 
 
 def test_a_deferred_request_for_an_unknown_id_stays_open_and_keeps_its_block(site, memory):

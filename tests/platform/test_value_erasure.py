@@ -89,6 +89,33 @@ def test_a_hold_makes_its_own_vault_wait_even_through_a_merge(site):
     site.assert_sound()
 
 
+def test_it_answers_the_open_request_of_a_person_who_is_only_mentioned(site):
+    memory, address = site.memory, "priya@example.com"
+    for user in ("ben", "eva"):
+        memory.remember(f"{CLAIM} Write to {address}", user_id=user)
+    words = {"reference": "DSR-9", "note": "She rang", "received_at": "2025-01-08T00:00:00Z"}
+    asked = memory.create_request("erasure", contact="Priya@Example.com", **words)
+    backup = site.folder / "backup-data", site.folder / "backup-keys"
+    site.call(routes.BACKUP, data=str(backup[0]), keys=str(backup[1]))
+    # While a vault has the address, it may be that user's own request.
+    ben = memory.subject("ben").subject
+    assert memory.erase_value(NAME, [ben], reference="DSR-9").id != asked.id
+    assert erase(site, "ben", value=address).id != asked.id
+    done = erase(site, "eva", value=address)
+    assert (done.id, done.status, done.due_at) == (asked.id, "completed", asked.due_at)
+    assert (done.reference, done.contact, done.notes) == ("DSR-9", None, [])
+    assert "On 8 January 2025 we received" in memory.letter(done.id).html
+
+    by_name = memory.create_request("erasure", contact="omar@example.com", reference="DSR-10")
+    assert memory.erase_value("Omar Haddad", [ben], reference="DSR-10").id == by_name.id
+    site.assert_sound()
+    restore_backup(site, *backup, site.folder / "restored")
+    with closing(Deployment(site.folder / "restored", site.clock)) as restored:
+        again = restored.memory.get_request(asked.id)
+        assert (again.status, again.reference, again.contact) == ("completed", "DSR-9", None)
+        restored.assert_sound()
+
+
 def test_a_restore_repeats_it_and_reaches_nothing_else(site):
     for user in ("ben", "visitor", "before", "namesake", "held", "later"):
         site.memory.remember("Hello" if user == "later" else CLAIM, user_id=user)

@@ -1,8 +1,10 @@
 """A real deployment in a folder, with a clock that tests move and jobs that they run."""
 
+import copy
 import sqlite3
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -41,6 +43,8 @@ class Clock:
 
 
 class Deployment:
+    tenant = None
+
     def __init__(self, folder, clock=None, recognizers=(), cluster=None, **settings):
         self.folder, self.cluster = folder, cluster
         self.clock = clock or Clock()
@@ -63,9 +67,17 @@ class Deployment:
         self.close()
         self.start()
 
+    def new_tenant(self):
+        """An empty tenant of this deployment, which costs far less than another deployment."""
+        other = copy.copy(self)
+        other.tenant = uuid4().hex
+        self.store.keys.add_tenant(other.tenant)
+        other.memory = Twincore(Local(self.runtime, other.tenant))
+        return other
+
     def call(self, route, key=None, /, **fields):
         """As the operator, or as `key`."""
-        caller = keys.authenticate(self.service, key) if key else self.service.operator()
+        caller = keys.authenticate(self.service, key) if key else self.service.operator(self.tenant)
         return dispatch.call(self.service, caller, route, fields)
 
     def key(self, *roles, name=None, **rights):

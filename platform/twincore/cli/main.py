@@ -16,6 +16,7 @@ from twincore.cli import (
     mcp,
     memories,
     output,
+    papers,
     records,
     requests,
     rules,
@@ -34,6 +35,8 @@ app.add_typer(rules.app, name="rules")
 app.add_typer(requests.app, name="requests")
 app.add_typer(finding.app, name="subjects")
 app.add_typer(subjects.holds, name="holds")
+app.add_typer(papers.app, name="papers")
+app.add_typer(papers.controller, name="controller")
 app.add_typer(keys.app, name="keys")
 
 

@@ -138,9 +138,14 @@ def list_memories(
     cursor: Annotated[str | None, typer.Option(help="Go on from an earlier page.")] = None,
     purpose: Purpose = None,
     reveal: Reveal = False,
+    containing: Annotated[str | None, typer.Option(help="Words that it must have.")] = None,
+    preserved: Annotated[
+        bool, typer.Option("--preserved", help="Also what a hold keeps past its expiry.")
+    ] = False,
 ) -> None:
-    """List memories, oldest first."""
+    """List memories, oldest first. --containing and --preserved are for officers."""
     asked = {"user_id": user, "limit": limit, "cursor": cursor}
+    asked |= {"containing": containing, "preserved": preserved}
     asked |= {"purpose": purpose, "reveal": reveal}
     page = session.call(routes.LIST, asked | _narrowing(session_id, since, until, filters))
     rows = [(m.id, m.occurred_at, m.session_id, _said(m.speaker, m.text)) for m in page]

@@ -83,16 +83,33 @@ def _show(session: Session, proposal: Proposal) -> None:
     for move in impact.moves:
         output.say(f"- {move.count:,} from {move.before} to {move.after}")
     output.say("\n".join(impact.limits), "dim")
+    if stored := impact.stored:
+        output.say("\nWhat is already stored", "bold")
+        output.fields(
+            counted=stored.counted_at,
+            expire_sooner=f"{stored.shortened:,}",
+            destroyed_at_once=f"{stored.at_once:,}",
+            kept_by_a_hold_or_restriction=stored.held,
+            under_a_rule_that_is_gone=stored.unreached,
+        )
     for review in proposal.reviews:
         verdict = "Approved" if review.approved else "Rejected"
         output.say(f"\n{verdict} by {review.reviewer}. {review.comment or ''}")
 
 
 @command(app)
-def propose(session: Session, file: Path, reason: Reason) -> None:
+def propose(
+    session: Session,
+    file: Path,
+    reason: Reason,
+    apply_to_stored: Annotated[
+        bool, typer.Option("--apply-to-stored", help="Its retention also reaches what is stored.")
+    ] = False,
+) -> None:
     """Propose a new table, and see its diff and its impact."""
     table = inputs.read_text(file, MAX_TEXT_BYTES)
-    _show(session, session.call(routes.PROPOSE, {"table": table, "reason": reason}))
+    asked = {"table": table, "reason": reason, "apply_to_stored": apply_to_stored}
+    _show(session, session.call(routes.PROPOSE, asked))
 
 
 @command(app)

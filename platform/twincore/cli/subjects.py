@@ -23,7 +23,8 @@ Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write it to
 Reason = Annotated[str, typer.Option(help="Why. It is sealed, and erased with the user.")]
 Block = Annotated[bool, typer.Option("--block", help="Refuse this user id from now on.")]
 _NOT_DONE = {
-    "no_data": "No data is stored for this user id, so nothing was erased.",
+    "no_data": "No data is stored for this user id, so nothing was erased. If it was merged into "
+    "another, `twincore subjects search ID` finds that one.",
     "held": "A legal hold stands. The data is restricted, and will be erased on its release.",
     "pending": "The key is destroyed, but the purge is still owed. The receipt follows it.",
 }

@@ -30,6 +30,7 @@ class Activation(Stored):
     table: str
     author: str | None
     approved_by: list[str]
+    apply_to_stored: bool = False
 
 
 def make_guard(table: Table, recognizers: Sequence[Any], keep: Sequence[str] = ()) -> Guard:

@@ -19,6 +19,7 @@ from twincore.engine import likeness, ranking, timeline, tokens
 from twincore.engine.filters import Test, Within
 from twincore.engine.memo import Kept, Memo
 from twincore.schemas.kinds import Body, FactBody, MemoryBody, SealedId, StepBody
+from twincore.storage import shortenings
 from twincore.storage.caller import Caller
 from twincore.storage.database import chunks
 from twincore.storage.owner import Owner
@@ -134,7 +135,8 @@ def _oldest_first(topics: Iterable[Kept]) -> list[timeline.Span]:
 
 
 class View:
-    def __init__(self) -> None:
+    def __init__(self, shortened: shortenings.Shortenings = ()) -> None:
+        self.shortened = shortened
         self.lock = threading.Lock()
         self.seen = -1
         self.kilobytes = 10
@@ -325,8 +327,13 @@ class Views:
         )
 
     def _view(self, owner: Owner) -> View:
+        # A shortening changes expiries with no new version, so a view from before it is dropped.
+        shortened = self._store.ledger.query(shortenings.read)
         with self._lock:
-            return self._views.get(owner.id) or self._views.setdefault(owner.id, View())
+            view = self._views.get(owner.id)
+            if view is None or view.shortened != shortened:
+                view = self._views[owner.id] = View(shortened)
+            return view
 
     def _weigh_again(self, owner: Owner, view: View) -> None:
         with self._lock:

@@ -92,6 +92,11 @@ class Action(StrEnum):
     RULES_APPROVE = "rules.approve", "Rules approved", "批准规则"
     RULES_REJECT = "rules.reject", "Rules rejected", "驳回规则"
     RULES_ACTIVATE = "rules.activate", "Rules activated", "启用规则"
+    RETENTION_APPLY = (
+        "retention.apply",
+        "Retention applied to what is stored",
+        "保存期限适用于已存数据",
+    )
     KEY_CREATE = "key.create", "Key created", "创建密钥"
     KEY_REVOKE = "key.revoke", "Key revoked", "吊销密钥"
     KEY_SUSPEND = "key.suspend", "Key suspended", "停用密钥"

@@ -19,6 +19,7 @@ from twincore.schemas.fields import (
 
 Index = Annotated[StrictInt, Field(ge=0, le=MAX_INDEX)]
 Log = Literal["operation", "semantic", "compliance"]
+NO_PURPOSE = "(none)"
 
 
 class Period(Request):
@@ -110,6 +111,10 @@ class Report(Answer):
     # An older server gives neither of these.
     upstreams: dict[str, int] = Field(default_factory=dict)
     revealed: dict[str, int] = Field(default_factory=dict)
+    # Nor these. `uses` counts by purpose what the table routed, and `rules` the writes.
+    uses: dict[str, int] = Field(default_factory=dict)
+    rules: dict[str, int] = Field(default_factory=dict)
+    kept: dict[str, int] = Field(default_factory=dict)
     erased_entries: int
     requests: dict[str, dict[str, int]]
 

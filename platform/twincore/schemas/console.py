@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 
 from twincore.schemas.fields import Answer, ById, Request
 
+# Looking at a user's page is a read like any other, and is logged with this purpose.
+REVIEW_PURPOSE = "compliance_review"
+
 
 class Viewer(Answer):
     name: str
@@ -14,6 +17,10 @@ class Viewer(Answer):
 
 class ClosedRequests(Request):
     before: str | None = None
+
+
+class PurposeQuestion(Request):
+    subject: str | None = None
 
 
 class UserCookie(ById):

@@ -27,7 +27,7 @@ class Mention(Answer):
 
 
 class Holder(Answer):
-    """A user whose vault holds the value, or whose user id it is."""
+    """A user whose vault holds the value, or whose user id it is or was before a merge."""
 
     subject: str
     user_id: str | None = Field(description="Null until an older subject's next request.")

@@ -143,6 +143,10 @@ class Narrowed(Request):
 
 class Listing(Read, Narrowed):
     user_id: Name | None = None
+    containing: Name | None = Field(None, description="For an officer: words that it must have.")
+    preserved: StrictBool = Field(
+        False, description="For an officer: also what a hold or restriction keeps past its expiry."
+    )
     path: Path | None = None
     limit: Limit = 100
     cursor: Cursor | None = None
@@ -312,6 +316,8 @@ class NarrowOptions(TypedDict, total=False):
 
 class ListOptions(PageOptions, NarrowOptions, total=False):
     path: list[str] | None
+    containing: str | None
+    preserved: bool
 
 
 class RecallOptions(UserReadOptions, NarrowOptions, total=False):

@@ -18,6 +18,7 @@ from twincore.schemas import (
     finding,
     gateway,
     memories,
+    papers,
     rules,
     scopes,
     state,
@@ -173,6 +174,12 @@ ERASE_VALUE = Route("subjects.erase-value", "POST /v1/subjects/erase-value", fin
 HOLD = Route("holds.place", "POST /v1/holds", subjects.NewHold, subjects.Hold, _OFFICER, 201, rights=True)
 RELEASE = Route("holds.release", "DELETE /v1/holds/{id}", ById, _NONE, _OFFICER, 204, rights=True)
 
+CONTROLLER = _read("controller.get", "GET /v1/controller", Nothing, papers.Controller, _OFFICER)
+SET_CONTROLLER = Route("controller.set", "POST /v1/controller", papers.NewController, papers.Controller, _OFFICER)
+PACKAGE = Route("requests.package", "POST /v1/requests/{id}/package", papers.PackageQuestion, papers.Paper, _OFFICER)
+LETTER = _read("requests.letter", "POST /v1/requests/{id}/letter", papers.LetterQuestion, papers.Paper, _OFFICER)
+RECORD = _read("audit.record", "POST /v1/audit/record", papers.RecordQuestion, papers.Paper, _OFFICER)
+
 _RULE_READERS = _any("reviewer", "officer", "auditor")
 RULES = _read("rules.active", "GET /v1/rules", Nothing, rules.Rules, _RULE_READERS)
 HISTORY = _read("rules.history", "GET /v1/rules/history", Nothing, Page[rules.Rules], _RULE_READERS)
@@ -203,6 +210,7 @@ VIEWER = _read("console.viewer", "", Nothing, console.Viewer, CONSOLE_ROLES)
 VIEW_REQUEST = _read("console.request", "", ById, subjects.SubjectRequest, _OFFICER)
 CLOSED_REQUESTS = _read("console.closed", "", console.ClosedRequests, Page[subjects.SubjectRequest], _OFFICER)
 VIEW_SUBJECT: Route[ById, subjects.SubjectSummary | None] = _read("console.subject", "", ById, subjects.SubjectSummary, _OFFICER)
+PURPOSES = _read("console.purposes", "", console.PurposeQuestion, list[str], _OFFICER)
 SEAL_USER = _read("console.seal", "", console.UserCookie, str, _OFFICER)
 OPEN_USER = _read("console.open", "", console.UserCookie, str, _OFFICER)
 VERIFICATION = _read("console.verification", "", console.Verification, console.Check, _VERIFIERS)

@@ -1,9 +1,9 @@
 """Reviewing the routing table."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
 from twincore.schemas.fields import MAX_INDEX, Answer, ById, Note, Request, Text
 
@@ -11,6 +11,7 @@ from twincore.schemas.fields import MAX_INDEX, Answer, ById, Note, Request, Text
 class NewProposal(Request):
     table: Text
     reason: Note
+    apply_to_stored: StrictBool = False
 
 
 class Rollback(Request):
@@ -21,6 +22,7 @@ class Rollback(Request):
 class Approval(ById):
     comment: Note | None = None
     digest: Note | None = None
+    apply_to_stored: StrictBool | None = None
 
 
 class Rejection(ById):
@@ -37,6 +39,7 @@ class Rules(Answer):
     proposal: str | None
     author: str | None
     approved_by: list[str]
+    apply_to_stored: bool = False
 
 
 class Change(Answer):
@@ -50,6 +53,16 @@ class Move(Answer):
     count: int
 
 
+class StoredImpact(Answer):
+    """What `apply_to_stored` would do to the memories that were stored at `counted_at`."""
+
+    counted_at: datetime
+    shortened: int = Field(0, description="Would expire sooner than they now do.")
+    at_once: int = Field(0, description="Of those, are past the new period and would be destroyed.")
+    held: int = Field(0, description="Are past it too, but a hold or a restriction keeps them.")
+    unreached: int = Field(0, description="Were stored under a rule that the table lacks.")
+
+
 class Impact(Answer):
     """Recent requests, decided again by the proposed table."""
 
@@ -58,6 +71,7 @@ class Impact(Answer):
     unknown: int
     moves: list[Move]
     limits: list[str]
+    stored: StoredImpact | None = None
 
 
 class Review(Answer):
@@ -79,3 +93,15 @@ class Proposal(Answer):
     impact: Impact
     approvals_needed: int
     reviews: list[Review]
+    apply_to_stored: bool = False
+
+
+# The library's keyword arguments for these requests.
+class ProposalOptions(TypedDict, total=False):
+    apply_to_stored: bool
+
+
+class ApprovalOptions(TypedDict, total=False):
+    comment: str | None
+    digest: str | None
+    apply_to_stored: bool | None

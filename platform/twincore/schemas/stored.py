@@ -32,11 +32,17 @@ class Stored:
 class Operation(Stored):
     """What is read back from the body of an operation entry. Each action has some of these."""
 
+    outcome: str | None = None
     purpose: str | None = None
     returned: list[str] = field(default_factory=list)  # the memories that a read showed
     entries: list[int] = field(default_factory=list)  # the entries that an officer was shown
     types: list[str] = field(default_factory=list)  # of the values that a read showed or sent
     upstream: str | None = None  # where the gateway sent them, as tokens
+
+    @property
+    def is_withheld(self) -> bool:
+        """A read that met a restriction. A sending still took the user's own message out."""
+        return self.outcome == "restricted" and self.upstream is None
 
 
 class Compliance(Stored):

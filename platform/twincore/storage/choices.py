@@ -74,6 +74,15 @@ class Deletion(_Choice):
     id: str
 
 
+class RetentionChange(_Choice):
+    """The periods, by rule, that the proposal with this id applied to what was stored."""
+
+    kind: Literal["retention"] = "retention"
+    subject: None = None
+    id: str
+    days: dict[str, int]
+
+
 class KeyChange(_Choice):
     kind: Literal["key"] = "key"
     subject: None = None
@@ -95,6 +104,7 @@ Choice = Annotated[
     | HoldChange
     | Merger
     | Deletion
+    | RetentionChange
     | KeyChange
     | BlocklistChange,
     Field(discriminator="kind"),

@@ -8,6 +8,7 @@ from typing import Any
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.kinds import Body, RecordBody
 from twincore.schemas.stored import Compliance
+from twincore.storage import shortenings
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.choices import Choice
 from twincore.storage.database import Connection
@@ -87,6 +88,10 @@ class Commit:
         now = catalogue.by_id(self.connection, [record.id for record in seen])
         if any(one.id not in now or now[one.id].entry != one.row.entry for one in seen):
             raise Stale
+        # With no use in between, only a shortening moves an expiry. Noting a use would undo it.
+        for before, row in ((one.row, now[one.id]) for one in seen):
+            if row != before and row._replace(expires_at=before.expires_at) == before:
+                raise Stale
 
     def log(
         self,
@@ -216,9 +221,9 @@ class Commit:
         if not (source.subject and target.subject and source.tenant == target.tenant):
             raise ValueError("A memory moves only between two subjects of one tenant.")
         action = Action.MOVE_RECORD if isinstance(record.body, RecordBody) else Action.MOVE
-        logged, values = [], set[int]()
+        logged, values, shortened = [], set[int](), shortenings.read(self.connection)
         for semantic, compliance in versions(self.store, self.connection, source, row):
-            body, masked = change(*open_version(semantic, source.seal_key))
+            body, masked = change(*open_version(semantic, source.seal_key, shortened))
             if type(masked) is not Masked:
                 raise TypeError("A version needs masked content.")
             body = replace(body, stored_at=body.stored_at or semantic.header.time.isoformat())
@@ -230,7 +235,7 @@ class Commit:
         slot = body.slot if isinstance(body, RecordBody) else None
         first, last = logged[0].operation, logged[-1].semantic
         moved = row._replace(owner=target.id, first_entry=first, entry=last, slot=slot)
-        catalogue.move(self.connection, row, moved, values)
+        catalogue.move(self.connection, row, moved.ending_by(body.expiry), values)
 
     def destroy(
         self, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], action: Action

@@ -239,8 +239,17 @@ class KeyStore:
         with self.database.write() as connection:
             if owner := self.subject(subject):
                 row = {"id": subject, "tenant": owner.tenant, "lookup": subject, "user_id": None}
-                change = subjects.update().where(subjects.c.id == subject)
+                change = subjects.update().where(
+                    subjects.c.id == subject, subjects.c.lookup != subject
+                )
+                change = change.values(former_lookup=subjects.c.lookup)
                 connection.execute(change, self._wrap(connection, row, owner.secret))
+
+    def formerly(self, tenant: str, user_id: str) -> list[str]:
+        """The subjects that had this user id until they were merged into another."""
+        had = subjects.c.former_lookup == self.lookup(tenant, user_id)
+        with self.database.read() as connection:
+            return list(connection.scalars(sa.select(subjects.c.id).where(had)))
 
     def drop_subject(self, connection: Connection, subject: str) -> None:
         connection.execute(subjects.delete().where(subjects.c.id == subject))

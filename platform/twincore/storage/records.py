@@ -8,6 +8,7 @@ from twincore.errors import Unavailable
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.kinds import KINDS, Body, MemoryBody, moment
 from twincore.schemas.memories import Memory
+from twincore.storage import shortenings
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
 from twincore.storage.store import Store
@@ -71,18 +72,23 @@ class Record(Generic[B]):
         return Memory.model_validate({**vars(self.body), **vars(content), **about})
 
 
-def open_version(entry: Entry, key: SealKey) -> tuple[Body, Masked]:
+def open_version(
+    entry: Entry, key: SealKey, shortened: shortenings.Shortenings = ()
+) -> tuple[Body, Masked]:
+    """With no `shortened`, its expiry is the one that it was written with."""
     stored = entry.body(key)
     kind = MemoryBody if entry.header.action in _EMBEDDING else KINDS[stored["kind"]]
-    return kind.load(stored), _restore(stored)
+    return shortenings.applied(shortened, entry.header, kind.load(stored)), _restore(stored)
 
 
 def open_rows(
     store: Store, connection: Connection, owner: Owner, live: Sequence[Row], kind: type[Kind]
 ) -> list[Record[Kind]]:
     """Those of `live` that are of this kind. Read the rows and call this in one snapshot."""
-    entries = store.chain.entries(connection, [row.entry for row in live]) if live else []
-    opened = []
+    if not live:
+        return []
+    entries = store.chain.entries(connection, [row.entry for row in live])
+    opened, shortened = [], shortenings.read(connection)
     for row, entry in zip(live, entries, strict=True):
         if entry.sealed is None or entry.header.memory != row.id:
             if statuses.read(connection, owner.subject).erased:
@@ -92,7 +98,7 @@ def open_rows(
                 "`twincore fsck`.",
                 code="ledger_tampered",
             )
-        body, masked = open_version(entry, owner.seal_key)
+        body, masked = open_version(entry, owner.seal_key, shortened)
         if isinstance(body, kind):
             opened.append(Record(row, owner, body, masked))
     return opened

@@ -76,11 +76,67 @@ def test_erase_a_user_and_download_the_receipt(site, sign_in):
     twincore_audit.verify_receipt(receipt, [key for key, _ in site.store.verifier_keys])
     assert (site.texts(MIA), site.texts("wei")) == ([], ["I like rowing."])
 
-    follow(page, "Printable letter")
+    follow(page, "Read the receipt")
     page.emulate_media(media="print")
     expect(page.get_by_role("article")).to_contain_text(json.loads(receipt)["request"])
     expect(page.get_by_role("navigation")).to_be_hidden()
     site.assert_sound()
+
+
+def test_a_request_with_only_an_email_address_reaches_its_letter(site, sign_in):
+    site.memory.remember("Send my ticket to m.chen@example.com", user_id=MIA)
+    site.memory.remember("My sister is on m.chen@example.com", user_id="wei")
+    key = site.key("officer", name="Priya")
+    page = sign_in(key)
+    follow(page, "Requests")
+    page.get_by_text("Record a request").click()
+    page.get_by_label("Email address").fill("M.Chen@Example.com")
+    page.get_by_label("Your own case number").fill("DSR-2025/7")
+    page.get_by_label("Request received on").fill("2025-01-08")
+    press(page, "Add to the register")
+    expect(page.get_by_text("This request has no user id yet")).to_be_visible()
+    press(page, "Sign out")
+    page.locator("input[name=key]").fill(key)
+    page.keyboard.press("Enter")
+
+    follow(page, "Requests")
+    page.get_by_label("words of a note").fill("dsr-2025/7")
+    press(page, "Search the register")
+    expect(page.locator("#found")).to_contain_text("2025-02-10")  # the 8th is a Saturday
+    follow(page, "Access")
+    request = page.url
+    press(page, "Search memories for this person")
+    expect(page.locator("#whose li")).to_have_count(2)
+    page.locator("#whose li", has_text="my ticket").get_by_role("button").click()
+    expect(page.locator("#details")).to_contain_text(MIA)
+    press(page, "Carry out the request")
+    follow(page, "Give the controller’s details")
+    page.get_by_label("legal name").fill("Acme Travel Ltd")
+    page.get_by_label("Postal address").fill("1 Quay St, Dublin")
+    page.get_by_label("Email address").fill("privacy@acme.example")
+    press(page, "Save the details")
+    expect(page.get_by_role("status")).to_be_visible()
+
+    page.goto(request)
+    with page.expect_download() as download:
+        press(page, "Download the readable package")
+    package = download.value.path().read_text()
+    assert "Send my ticket to m.chen@example.com" in package and "sister" not in package
+    page.get_by_label("Name on the letter").fill("Ms Chen")
+    with page.context.expect_page() as opened:
+        press(page, "Open the letter")
+    letter = opened.value.locator("body")
+    for part in (
+        "Dear Ms Chen",
+        "DSR-2025/7",
+        "On 8 January 2025",
+        "comes with this",
+        "Acme Travel",
+    ):
+        expect(letter).to_contain_text(part)
+    expect(letter.locator("mark")).to_have_count(0)
+    expect(letter.locator("header")).to_have_css("display", "flex")  # the policy lets its style in
+    assert [one.status for one in site.memory.requests()] == ["completed"]
 
 
 def test_a_rule_change_goes_through_two_reviewers(site, sign_in):
@@ -179,7 +235,9 @@ def test_it_works_by_keyboard_on_a_phone_in_chinese(site, sign_in, url):
     user = page.url
     enter("打开")
     pages = [page.url, *(user + tab for tab in ("", "/facts", "/reads", "/trail", "/rights"))]
-    pages += [f"{url}/console{path}" for path in ("?charts=1", "/requests", "/rules", "/try")]
+    pages += [
+        f"{url}/console{path}" for path in ("?charts=1", "/requests", "/papers", "/rules", "/try")
+    ]
     for address in pages:
         assert page.goto(address).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 320, address

@@ -158,6 +158,22 @@ def test_a_rollback_is_a_proposal_and_can_be_rejected(site, visitor):
     assert site.call(routes.RULES).version == 2
 
 
+def test_a_proposal_shows_what_it_would_destroy_and_asks_before_it_does(site, visitor):
+    for user in ("mia", "bo"):
+        site.memory.remember("I like rowing.", user_id=user)
+    site.memory.place_hold("bo", "A claim")
+    site.clock.advance(days=40)
+    table = site.memory.rules().table.replace("retention_days: 90", "retention_days: 30")
+    tom, lin = (visitor(site.key("reviewer", name=name)) for name in ("Tom", "Lin"))
+    text = tom.send("propose", to="/rules/new", table=table, reason="Less.", apply_to_stored="on")
+    assert "Expire sooner 2 Destroyed at once 1 Kept by a hold or restriction 1" in text
+    text = lin.open(f"{tom.path}?lang=zh")
+    assert "立即销毁 1" in text and "适用于该规则已存储的数据" in text
+    lin.send("approve")
+    assert "路由表尚未启用" in lin.send("activate", 422) and site.texts("mia")
+    assert "适用于已存记忆" in lin.send("activate", sure="on") and site.texts("mia") == []
+
+
 def test_the_trail_does_not_call_a_write_that_keeps_values_clean(site, officer):
     site.call(routes.WRITE, text="Call 415-555-0142.", kind="published")
     assert "Verdict Kept in clear" in officer.open("/trail")

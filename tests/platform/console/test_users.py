@@ -123,10 +123,12 @@ def test_who_read_it_and_the_trail_show_a_sending(site, officer, mia):
 def test_consent_and_restriction_bind_agents(site, officer, mia):
     agent = site.agent()
     officer.open(f"{mia}/rights")
-    assert "Consent withdrawn: offers" in officer.send("withdrawal", purpose="offers")
+    officer.send("withdrawal", purpose="offers")
+    assert "Consent withdrawn: offers" in officer.open(f"{mia}/rights")
     with refused("no_consent"):
         agent.recall("number", user_id="mia", purpose="offers")
     officer.send("consent", purpose="offers")
+    officer.open(f"{mia}/rights")
     assert agent.recall("number", user_id="mia", purpose="offers")
     assert "Lift the restriction" in officer.send("restriction")
     assert not agent.recall("number", user_id="mia")

@@ -14,6 +14,7 @@ from twincore.schemas.finding import (
     ValueErasureOptions,
     ValueSearchOptions,
 )
+from twincore.schemas.papers import Controller, ControllerOptions, Language, Paper, RecordOptions
 from twincore.schemas.subjects import (
     AmendOptions,
     Hold,
@@ -57,6 +58,26 @@ class OfficerCalls:
     def refuse_request(self, id: str, reason: str) -> SubjectRequest:
         """Close a request without carrying it out."""
         return self._transport.call(routes.REFUSE, {"id": id, "reason": reason})
+
+    def access_package(self, id: str, *, language: Language = "en") -> Paper:
+        """An access request's export as a person can read it. It answers an open request."""
+        return self._transport.call(routes.PACKAGE, {"id": id, "language": language})
+
+    def letter(self, id: str, *, to: str | None = None, language: Language = "en") -> Paper:
+        """The letter that tells the person where their request stands."""
+        return self._transport.call(routes.LETTER, {"id": id, "to": to, "language": language})
+
+    def processing_record(self, **options: Unpack[RecordOptions]) -> Paper:
+        """The record of processing activities, by GDPR Article 30."""
+        return self._transport.call(routes.RECORD, options)
+
+    def controller(self) -> Controller:
+        """Who sends the papers."""
+        return self._transport.call(routes.CONTROLLER, {})
+
+    def set_controller(self, name: str, **options: Unpack[ControllerOptions]) -> Controller:
+        """Replace the controller's details."""
+        return self._transport.call(routes.SET_CONTROLLER, {"name": name, **options})
 
     def subject(self, user_id: str) -> SubjectSummary:
         """Where a user stands: their memories, choices, holds and open requests."""

@@ -19,6 +19,7 @@ from pydantic import BaseModel
 
 from twincore.interfaces.client import streams
 from twincore.interfaces.client.officer import OfficerCalls
+from twincore.interfaces.client.reviewer import ReviewerCalls
 from twincore.interfaces.client.transport import Transport
 from twincore.schemas import routes
 from twincore.schemas.audit import Entry, TrailOptions
@@ -67,7 +68,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Twincore(OfficerCalls):
+class Twincore(OfficerCalls, ReviewerCalls):
     """Get one from `open` or `connect`. Both have the same methods, and threads may share one.
 
     Every method raises a `TwincoreError`: `Invalid` or `TooLarge` for its arguments,
@@ -342,9 +343,20 @@ class AsyncTwincore:
     complete_request = _threaded(Twincore.complete_request)
     extend_request = _threaded(Twincore.extend_request)
     refuse_request = _threaded(Twincore.refuse_request)
+    access_package = _threaded(Twincore.access_package)
+    letter = _threaded(Twincore.letter)
+    processing_record = _threaded(Twincore.processing_record)
+    controller = _threaded(Twincore.controller)
+    set_controller = _threaded(Twincore.set_controller)
     subject = _threaded(Twincore.subject)
     place_hold = _threaded(Twincore.place_hold)
     release_hold = _threaded(Twincore.release_hold)
+    rules = _threaded(Twincore.rules)
+    propose = _threaded(Twincore.propose)
+    proposal = _threaded(Twincore.proposal)
+    approve = _threaded(Twincore.approve)
+    reject = _threaded(Twincore.reject)
+    activate = _threaded(Twincore.activate)
     trail = _threaded(Twincore.trail)
     close = _threaded(Twincore.close)
 

@@ -16,6 +16,7 @@ from twincore.interfaces.console.pages import (
     entrance,
     finding,
     overview,
+    papers,
     register,
     rights,
     rules,
@@ -24,7 +25,7 @@ from twincore.interfaces.console.pages import (
     users,
 )
 
-_PAGES = (entrance, overview, trail, users, rights, register, finding, breach, rules, trial)
+_PAGES = (entrance, overview, trail, users, rights, register, finding, breach, papers, rules, trial)
 _STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 

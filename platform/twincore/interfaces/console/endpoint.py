@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 # The longest text, with every byte percent-encoded and every line break doubled.
 _FORM_BYTES = 4 * 2**20
 _PUBLIC_FORM_BYTES = 8 * 2**10
-_MOST_FIELDS = 50
+_MOST_FIELDS = 500
 _YEAR = 365 * 86400
 _ID = re.compile("[0-9a-f]{1,32}")
 
@@ -133,7 +133,9 @@ def _failure(ctx: PageContext, screen: Screen, error: Exception) -> Response:
 
 def _finished(ctx: PageContext, response: Response) -> Response:
     request = ctx.request
-    response.headers.update({**HEADERS, "Cache-Control": "no-store"})
+    for header, value in HEADERS.items():
+        response.headers.setdefault(header, value)  # a paper has a policy of its own
+    response.headers["Cache-Control"] = "no-store"
     if isinstance(ctx.error, RateLimited):
         response.headers["Retry-After"] = str(ctx.error.retry_after)
     if ctx.asked("lang") == ctx.language:

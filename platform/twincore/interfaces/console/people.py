@@ -12,7 +12,7 @@ from twincore.errors import Invalid, NotFound
 from twincore.interfaces.console.page_context import SESSION, PageContext
 from twincore.operations.console import sessions
 from twincore.schemas import routes
-from twincore.schemas.subjects import SubjectSummary
+from twincore.schemas.subjects import SubjectRequest, SubjectSummary
 
 _COOKIE = "twincore_user"
 
@@ -29,6 +29,10 @@ class Person:
     @property
     def path(self) -> str:
         return f"/users/{self.subject}"
+
+    def open(self, *types: str) -> SubjectRequest | None:
+        """Their oldest open request of one of these types."""
+        return next((one for one in self.summary.open_requests if one.type in types), None)
 
 
 def _cookie(ctx: PageContext, subject: str, value: str) -> dict[str, str]:

@@ -26,6 +26,7 @@ class Read:
     memories: int
     types: Sequence[str] = ()
     upstream: str | None = None
+    withheld: bool = False
 
 
 @dataclass
@@ -34,7 +35,8 @@ class Reader:
     name: str
     last: datetime
     actions: Counter[str] = field(default_factory=Counter)
-    purposes: set[str] = field(default_factory=set)
+    withheld: int = 0
+    purposes: set[str] = field(default_factory=set)  # an empty one stands for none
     revealed: set[str] = field(default_factory=set)  # types
 
     @property
@@ -51,8 +53,9 @@ def tally(ctx: PageContext, subject: str, days: Days) -> tuple[list[Reader], lis
         entry = read.entry
         first = Reader(entry.actor, entry.actor_name or entry.actor, entry.time)
         reader = readers.setdefault(entry.actor, first)
-        reader.actions[entry.action] += 1
-        reader.purposes.update([read.purpose] if read.purpose else [])
+        reader.withheld += read.withheld
+        reader.actions[entry.action] += not read.withheld
+        reader.purposes.add(read.purpose or "")
         reader.revealed.update(read.types if entry.action in _IN_CLEAR else ())
         if len(latest) < LATEST:
             latest.append(read)
@@ -67,7 +70,8 @@ def _direct(ctx: PageContext, subject: str, days: Days) -> Iterator[Read]:
     for entry in _operations(ctx, subject=subject, **days.bounds):
         if entry.action in _READS and entry.body:
             body = Operation.load(entry.body)
-            yield Read(entry, body.purpose, len(body.returned), body.types, body.upstream)
+            shown = len(body.returned)
+            yield Read(entry, body.purpose, shown, body.types, body.upstream, body.is_withheld)
 
 
 def _through_the_trail(ctx: PageContext, subject: str, days: Days) -> Iterator[Read]:

@@ -9,8 +9,9 @@ from importlib import resources
 
 import jinja2
 
-from twincore.interfaces.console import diagrams, labels
+from twincore.interfaces.console import diagrams, form_errors, labels
 from twincore.schemas.actions import Action, Does
+from twincore.schemas.terms import TERMS
 from twincore_guard import tokens
 
 LANGUAGES = {"en": "en", "zh": "zh-Hans"}
@@ -28,7 +29,8 @@ def catalogue(language: str) -> Mapping[str, str]:
         return {}
     parts = resources.files(__package__).joinpath(language).iterdir()
     known = {text: said for part in parts for text, said in json.loads(part.read_bytes()).items()}
-    return {action.label: action.chinese for action in Action} | known
+    terms = dict(said for kind in TERMS.values() for said in kind.values())
+    return {action.label: action.chinese for action in Action} | terms | known
 
 
 def _moment(time: datetime | str, shape: str) -> str:
@@ -65,6 +67,7 @@ def templates(language: str) -> jinja2.Environment:
     environment.filters.update(
         say=say,
         label=label,
+        plainly=form_errors.plainly,
         diagram=diagrams.of,
         day=lambda time: _moment(time, "%Y-%m-%d"),
         minute=lambda time: _moment(time, "%Y-%m-%d %H:%M"),

@@ -8,8 +8,10 @@ from twincore.engine.service import Service
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.admin import Fault
 from twincore.schemas.kinds import RecordBody
+from twincore.storage import shortenings
 from twincore.storage.database import Connection
 from twincore.storage.records import Entries, open_version
+from twincore.storage.shortenings import Shortenings
 from twincore.storage.store import Store
 from twincore.storage.tables import catalogue, vault
 from twincore_audit import Entry, SealKey
@@ -22,20 +24,30 @@ class _Expected:
     sources: set[str] = field(default_factory=set)
     # Reads put off its end, and the ledger does not say by how much.
     lasts_by_use: bool = False
+    limit: float | None = None  # which no read puts off
+    is_shortened: bool = False
 
-    def apply(self, entry: Entry, key: SealKey | None) -> None:
+    def apply(self, entry: Entry, key: SealKey | None, shortened: Shortenings) -> None:
         header = entry.header
         if state := catalogue.STATE_AFTER.get(header.action):
             self.row = self.row.removed(state, header.index)
             self.values, self.sources, self.lasts_by_use = set(), set(), False
+            self.limit, self.is_shortened = None, False
         elif entry.sealed and key:
-            body, masked = open_version(entry, key)
+            written, masked = open_version(entry, key)
+            body = shortenings.applied(shortened, header, written)
+            self.limit, self.is_shortened = body.expiry, body.expiry != written.expiry
             self.row = self.row.stored(body, header.index, header.time.timestamp())
             self.values |= masked.value_ids
             self.sources.update(body.sources if isinstance(body, RecordBody) else ())
             self.lasts_by_use = body.lasts_by_use
         else:  # a later removal has destroyed the body
             self.row = self.row._replace(version=self.row.version + 1, entry=header.index)
+
+    def ends_as(self, row: catalogue.Row) -> bool:
+        if self.lasts_by_use:
+            return row.ending_by(self.limit) == row
+        return row.expires_at == self.row.expires_at
 
 
 def check(service: Service, *, repair: bool) -> tuple[int, list[Fault]]:
@@ -44,9 +56,15 @@ def check(service: Service, *, repair: bool) -> tuple[int, list[Fault]]:
     # A repair keeps writers out, so that it cannot put an older state over a newer one.
     with store.ledger.write() if repair else store.ledger.snapshot() as connection:
         erased = {entry.header.subject for entry in store.entries(connection, action=Action.ERASE)}
-        expected = _replay(store, connection, erased)
+        shortened = shortenings.logged(store, connection)
+        expected = _replay(store, connection, erased, shortened)
         faults = list(_check_vault(store, expected))
+        if shortenings.read(connection) != shortened:
+            problem = "the periods applied to what is stored differ from the ledger's"
+            faults.append(Fault(store="catalogue", problem=problem, repaired=repair))
         wrong = list(_differences(connection, expected, erased))
+        if repair and shortenings.read(connection) != shortened:
+            shortenings.put(connection, shortened)
         for memory, problem in wrong:
             problem = f"memory {memory[:32]} {problem}"
             faults.append(Fault(store="catalogue", problem=problem, repaired=repair))
@@ -60,7 +78,9 @@ def check(service: Service, *, repair: bool) -> tuple[int, list[Fault]]:
     return sum(row.is_live and row.core != catalogue.NO_CORE for row in rows), faults
 
 
-def _replay(store: Store, connection: Connection, erased: set[str | None]) -> dict[str, _Expected]:
+def _replay(
+    store: Store, connection: Connection, erased: set[str | None], shortened: Shortenings
+) -> dict[str, _Expected]:
     expected: dict[str, _Expected] = {}
     key_for = store.body_keys()
     for entry in store.entries(connection, log="semantic", action=Action.that(Does.CHANGES)):
@@ -72,7 +92,7 @@ def _replay(store: Store, connection: Connection, erased: set[str | None]) -> di
                 whose = header.tenant, owner, core or catalogue.NO_CORE
                 first = Entries.around(header.index).operation
                 expected[header.memory] = _Expected(catalogue.row_of(header.memory, *whose, first))
-            expected[header.memory].apply(entry, key_for(header))
+            expected[header.memory].apply(entry, key_for(header), shortened)
     return expected
 
 
@@ -80,6 +100,7 @@ def _differences(
     connection: Connection, expected: dict[str, _Expected], erased: set[str | None]
 ) -> Iterator[tuple[str, str]]:
     (uses, cited), unseen = catalogue.all_links(connection), set(expected)
+    swept = shortenings.SWEPT.get(connection)
     for row in catalogue.every(connection):
         unseen.discard(row.id)
         if (one := expected.get(row.id)) is None:
@@ -89,7 +110,7 @@ def _differences(
             expires_at=one.row.expires_at, used_at=one.row.used_at, relevance=0
         ):
             yield row.id, "differs from the ledger"
-        elif row.expires_at != one.row.expires_at and not one.lasts_by_use:
+        elif not (one.ends_as(row) or (one.is_shortened and swept is not None and row.id > swept)):
             yield row.id, "has another expiry than the ledger's"
         elif uses[row.id] != one.values:
             yield row.id, "lists other vault values than it uses"

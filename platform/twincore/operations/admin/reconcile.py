@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from twincore.operations import keys
-from twincore.operations.memory import removal
+from twincore.operations.memory import removal, retention
 from twincore.operations.subjects import choices, details, erasure, holds, merging, value_erasure
 from twincore.schemas.actions import Action
 from twincore.storage import choices as journalled
+from twincore.storage import shortenings
 from twincore.storage.caller import Caller
 from twincore.storage.choices import Choice, Erasure, Merger, ValueChoice, is_final, topic
 from twincore.storage.commit import Commit
@@ -65,6 +66,10 @@ def _missing(
                 caller = replace(caller, tenant=choice.tenant)
                 what = f"a value of subject {choice.subject} should be {choice.state}"
                 return what, lambda commit: value_erasure.repeat(commit, caller, choice)
+        case journalled.RetentionChange(id=proposal, days=days):
+            if proposal not in (one.proposal for one in shortenings.logged(store, connection)):
+                what = f"proposal {proposal} applied its retention to what was stored"
+                return what, lambda commit: retention.apply(commit, caller, proposal, days)
         case journalled.KeyChange(id=key, state=state):
             stored = api_keys.find(connection, key)
             if stored and stored.state not in (state, "revoked"):

@@ -6,12 +6,14 @@ from twincore.engine.service import Service
 from twincore.operations.handlers import handles
 from twincore.schemas import routes
 from twincore.schemas.actions import Action, Does
-from twincore.schemas.audit import Period, Report
+from twincore.schemas.audit import NO_PURPOSE, Period, Report
 from twincore.schemas.stored import Compliance, Operation
 from twincore.storage.caller import Caller
 from twincore.storage.database import Connection
 from twincore.storage.tables import actors, register
 
+# What an agent or a person did with memories for a purpose.
+USES = [one for one in Action.that(Does.ROUTED) if one not in (Action.REFUSE, Action.SKIP)]
 _TALLIES = (
     "actions",
     "cores",
@@ -22,6 +24,9 @@ _TALLIES = (
     "retention_days",
     "upstreams",
     "revealed",
+    "uses",
+    "rules",
+    "kept",
 )
 # A derived fact is part of a message that has been counted, and a move adds nothing.
 _COUNTED_ALREADY = (Action.DERIVE, Action.MOVE, Action.MOVE_RECORD)
@@ -47,17 +52,20 @@ def report(service: Service, caller: Caller, period: Period) -> Report:
             if not (entry.sealed and (key := key_for(header))):
                 erased += bool(header.commitment)
             elif is_new:
-                _count_operation(tallies, Operation.load(entry.body(key)))
+                _count_operation(tallies, header.action, Operation.load(entry.body(key)))
         writes = [action for action in Action.that(Does.STORES) if action not in _COUNTED_ALREADY]
         for entry in store.entries(connection, log="compliance", action=writes, **within):
             if entry.sealed and (key := key_for(entry.header)):
+                tallies["rules"].update(filter(None, [entry.header.rule]))
                 _count_compliance(tallies, Compliance.load(entry.body(key)))
         asked = _requests(connection, caller, period, service.clock().timestamp())
     counts = {"agents": agents, "erased_entries": erased, "requests": asked, **tallies}
     return Report.model_validate({"since": period.since, "until": period.until, **counts})
 
 
-def _count_operation(tallies: dict[str, Counter[str]], body: Operation) -> None:
+def _count_operation(tallies: dict[str, Counter[str]], action: str, body: Operation) -> None:
+    if action in USES and not body.is_withheld:
+        tallies["uses"][body.purpose or NO_PURPOSE] += 1
     if body.purpose:
         tallies["purposes"][body.purpose] += 1
     # A sending's types left as tokens, so they were not revealed.
@@ -69,6 +77,7 @@ def _count_operation(tallies: dict[str, Counter[str]], body: Operation) -> None:
 
 def _count_compliance(tallies: dict[str, Counter[str]], body: Compliance) -> None:
     tallies["masked"].update(body.masked)
+    tallies["kept"].update(body.kept)
     tallies["special_categories"].update(body.special_categories)
     tallies["legal_bases"][body.legal_basis or "none"] += 1
     tallies["retention_days"][str(body.retention_days or "none")] += 1

@@ -9,7 +9,13 @@ from twincore.operations.handlers import handles
 from twincore.operations.review import proposals
 from twincore.operations.subjects import details, doubts, holds
 from twincore.schemas import routes
-from twincore.schemas.console import ClosedRequests, UserCookie, Viewer
+from twincore.schemas.console import (
+    REVIEW_PURPOSE,
+    ClosedRequests,
+    PurposeQuestion,
+    UserCookie,
+    Viewer,
+)
 from twincore.schemas.fields import ById, Nothing, Page, cut_page
 from twincore.schemas.subjects import OPEN, Status, SubjectRequest, SubjectSummary
 from twincore.storage.caller import Caller
@@ -68,6 +74,13 @@ def view_subject(service: Service, caller: Caller, subject: ById) -> SubjectSumm
         with suppress(Stale), service.store.ledger.snapshot() as connection:
             return holds.summarize(service.store, connection, owner)
     return None
+
+
+@handles(routes.PURPOSES)
+def purposes(service: Service, caller: Caller, asked: PurposeQuestion) -> list[str]:
+    """Those to offer on a form."""
+    owner = _subject(service, caller, asked.subject) if asked.subject else None
+    return sorted(doubts.known_purposes(service, caller.tenant, owner) - {REVIEW_PURPOSE})
 
 
 def _context(cookie: UserCookie) -> bytes:

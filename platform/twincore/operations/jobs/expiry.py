@@ -8,7 +8,7 @@ from itertools import groupby
 
 from twincore.engine.service import Service
 from twincore.operations.jobs import clock_watch
-from twincore.operations.memory import removal
+from twincore.operations.memory import removal, retention
 from twincore.schemas.actions import Action
 from twincore.storage.commit import Commit
 from twincore.storage.database import Connection
@@ -22,6 +22,8 @@ def _due(connection: Connection, service: Service, most: int) -> list[catalogue.
 
 
 def expire(service: Service) -> None:
+    if retention.sweep(service.store):
+        service.work_is_owed.set()
     more = bool(service.store.ledger.query(_due, service, 1))
     while more:
         more = service.record(partial(_expire_some, service)) == _STEP

@@ -7,6 +7,7 @@ from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.fields import Page, cut_page
 from twincore.schemas.scopes import HistoryQuestion, MemoryVersion
+from twincore.storage import shortenings
 from twincore.storage.caller import Caller
 from twincore.storage.records import Record, Stale, open_version, versions
 
@@ -23,9 +24,12 @@ def history(service: Service, caller: Caller, asked: HistoryQuestion) -> Page[Me
         found = (entry for entry, _ in versions(service.store, connection, owner, current.row))
         later = (entry for entry in found if entry.header.index > after)
         page, cursor = cut_page(later, asked.limit, lambda entry: entry.header.index)
+        shortened = shortenings.read(connection)
     if any(entry.sealed is None for entry in page):
         raise Stale
-    every = ((Record(current.row, owner, *open_version(e, owner.seal_key)), e) for e in page)
+    every = (
+        (Record(current.row, owner, *open_version(e, owner.seal_key, shortened)), e) for e in page
+    )
     # Opening a memory to more readers does not open its past to them.
     visible = [(record, entry) for record, entry in every if read.is_reader(caller, record)]
     records = [record for record, _ in visible]

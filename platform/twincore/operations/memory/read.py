@@ -1,14 +1,15 @@
 """What every read does before and after it looks, and the two plain reads: list and get."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from twincore.engine import filters
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.views import MemoryInfo, Visibility
 from twincore.operations.handlers import handles
-from twincore.operations.memory import lookup, scope, screening, sessions
+from twincore.operations.memory import inspection, lookup, scope, screening, sessions
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.facts import UserRead
@@ -16,7 +17,7 @@ from twincore.schemas.fields import Page, cut_page
 from twincore.schemas.kinds import Body
 from twincore.schemas.memories import Get, Listing, Memory, Read, Recall
 from twincore.storage import merges, records
-from twincore.storage.caller import Caller
+from twincore.storage.caller import Caller, forbid
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, Stale
@@ -44,6 +45,13 @@ class Reading:
     oversees: bool
     # The types of the values that have been taken out of the vault for it.
     revealed: set[str] = field(default_factory=set)
+    # Whether it shows what is kept past its expiry.
+    sees_expired: bool = False
+
+    @property
+    def now(self) -> float:
+        """The time that expiries are compared with."""
+        return 0 if self.sees_expired else self.service.clock().timestamp()
 
     @property
     def user_visibility(self) -> Visibility | None:
@@ -55,7 +63,7 @@ class Reading:
     def visibility(self, owner: Owner) -> Visibility:
         status = self.status if owner.subject else SubjectStatus()
         service, request = self.service, self.request
-        plain = Visibility(self.caller, owner, status, service.clock().timestamp())
+        plain = Visibility(self.caller, owner, status, self.now)
         if not isinstance(request, Listing | Recall):
             return plain
         # A merged memory's path is known only by its hash under the key that it was written with.
@@ -68,7 +76,7 @@ class Reading:
         """The current records, in order. A view may be a moment old, so access is checked again."""
         owners = [*filter(None, [self.owner]), *others]
         found = records.fetch(self.service.store, ids, owners) if ids else {}
-        now = self.service.clock().timestamp()
+        now = self.now
         live = (found[memory] for memory in ids if memory in found)
         return {r.id: r for r in live if not r.row.has_lapsed(now) and is_reader(self.caller, r)}
 
@@ -222,22 +230,38 @@ def note_use(commit: Commit, record: Record[Body], score: float = 0) -> None:
 def list_memories(service: Service, caller: Caller, listing: Listing) -> Page[Memory]:
     """A page of memories, oldest first.
 
-    Raises what `begin` does.
+    Raises what `begin` does, and `Refusal` for an officer's options from anyone else.
     """
+    if (listing.containing or listing.preserved) and not caller.has("officer"):
+        raise forbid("`containing` and `preserved` need the officer role.", "role_required")
     reading = begin(service, caller, listing)
     owner, ids, cursor = reading.owner, [], None
+    if owner and listing.preserved:
+        is_kept = service.store.ledger.query(inspection.is_preserved, owner.subject)
+        reading = replace(reading, sees_expired=is_kept)
     if owner and not reading.status.frozen and reading.decision.core in (owner.core, "both"):
         with service.views.current(owner) as view:
             infos = view.ordered()
             start = bisect_right(infos, int(listing.cursor or -1), key=lambda info: info.order)
             rest = (infos[n] for n in range(start, len(infos)))
-            shown = filter(reading.visibility(owner).shows, rest)
+            shown: Iterator[MemoryInfo] = filter(reading.visibility(owner).shows, rest)
+            if listing.containing:
+                shown = _containing(reading, owner, shown, listing.containing)
             page, cursor = cut_page(shown, listing.limit, lambda info: info.order)
             ids = [info.id for info in page]
     found = list(reading.open(ids).values())
     items = sessions.named(service, listing, found, reading.shown(found))
     reading.record(Action.LIST, found)
     return Page[Memory](items=items, next=cursor)
+
+
+def _containing(
+    reading: Reading, owner: Owner, infos: Iterator[MemoryInfo], query: str
+) -> Iterator[MemoryInfo]:
+    while some := {info.id: info for info in islice(infos, 200)}:
+        found = reading.open(list(some)).values()
+        values = reading.service.vaults.values_in(owner, (record.masked for record in found))
+        yield from (some[one.id] for one in found if inspection.has_words(one, values, query))
 
 
 def begin_by_id(service: Service, caller: Caller, request: Get) -> tuple[Reading, Record[Body]]:

@@ -24,6 +24,7 @@ def _describe(store: Store, entry: Entry) -> Rules:
         proposal=header.ref,
         author=body.author and names[body.author],
         approved_by=[names[actor] for actor in body.approved_by],
+        apply_to_stored=body.apply_to_stored,
     )
 
 

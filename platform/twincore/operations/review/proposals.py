@@ -12,8 +12,8 @@ from twincore.engine import rulebook
 from twincore.engine.service import Service
 from twincore.errors import Conflict, Invalid, NotFound
 from twincore.operations.handlers import handles
-from twincore.operations.memory import screening
-from twincore.operations.review import completeness, history, impact
+from twincore.operations.memory import retention, screening
+from twincore.operations.review import completeness, history, impact, stored_impact
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.fields import ById, Nothing, Page
@@ -39,6 +39,10 @@ from twincore.storage.tables import actors, api_keys
 from twincore_audit import Header
 from twincore_guard import PolicyError
 
+_REACHES_STORED = Change(
+    text="Each rule's retention also applies to what that rule has already stored.", weakens=False
+)
+
 
 class _Proposed(Stored):
     table: str
@@ -48,12 +52,14 @@ class _Proposed(Stored):
     diff: list[Change]
     impact: Impact
     against: int = 0  # the version that was in force
+    apply_to_stored: bool = False
 
 
 class _Review(Stored):
     digest: str
     comment: str | None
     key: str | None = None  # of an approval
+    apply_to_stored: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,11 @@ class _File:
 
     @property
     def approvers(self) -> list[str]:
-        return [header.actor for header, _ in self.reviews if header.action == Action.RULES_APPROVE]
+        """An approval counts only for the table that it names, and for as far as that reaches."""
+        bound = Action.RULES_APPROVE, self.proposed.digest, self.proposed.apply_to_stored
+        return [
+            h.actor for h, r in self.reviews if (h.action, r.digest, r.apply_to_stored) == bound
+        ]
 
     @property
     def status(self) -> Literal["open", "approved", "rejected", "activated", "outdated"]:
@@ -151,7 +161,7 @@ def _require_governing(service: Service, caller: Caller) -> None:
 def propose(service: Service, caller: Caller, new: NewProposal) -> Proposal:
     """Propose a table.
 
-    Raises `Invalid` if it fails lint, and `Conflict` if it is the one in force.
+    Raises `Invalid` if it fails lint, and `Conflict` if it would change nothing.
     """
     old = service.rules.table
     try:
@@ -159,16 +169,23 @@ def propose(service: Service, caller: Caller, new: NewProposal) -> Proposal:
         rulebook.make_guard(table, service.recognizers)
     except (twincore_routing.TableError, PolicyError) as error:
         raise Invalid(f"table: {error}", code="invalid_table") from None
-    if table.digest == old.digest:
+    if table.digest == old.digest and not new.apply_to_stored:
         raise Conflict("This is the table that is in force.", code="no_change")
+    changes, stored = [Change(**asdict(one)) for one in twincore_routing.diff(old, table)], None
+    if new.apply_to_stored:
+        if not stored_impact.periods(table):
+            raise Invalid("apply_to_stored: no rule of this table has `retention_days`")
+        changes.append(_REACHES_STORED)
+        stored = stored_impact.count(service.store, table, service.clock())
     body = _Proposed(
         table=table.text,
         digest=table.digest,
         reason=screening.mask_note(service, new.reason),
         # The table in force sets this, so a proposal cannot lower its own bar.
         approvals_needed=old.approvers,
-        diff=[Change(**asdict(change)) for change in twincore_routing.diff(old, table)],
-        impact=Impact(**asdict(impact.estimate(service.store, old, table))),
+        diff=changes,
+        impact=Impact(**asdict(impact.estimate(service.store, old, table)), stored=stored),
+        apply_to_stored=new.apply_to_stored,
     )
     proposal = ById(id=new_id())
 
@@ -224,15 +241,17 @@ def approve(service: Service, caller: Caller, approval: Approval) -> Proposal:
 
     def work(commit: Commit) -> None:
         file = _undecided(service, commit, approval.id)
-        digest = file.proposed.digest
+        digest, reaches = file.proposed.digest, file.proposed.apply_to_stored
         if caller.actor == file.first.actor:
             raise forbid("A proposal needs someone other than its author.", "own_proposal")
         if caller.actor in file.approvers:
             raise Conflict("This reviewer has already approved it.", code="already_approved")
         if approval.digest not in (None, digest):
             raise Conflict("digest: is not that of the proposed table", code="digest_mismatch")
-        body = _Review(digest=digest, comment=comment, key=caller.key).dump()
-        commit.log(caller, Action.RULES_APPROVE, body, ref=approval.id)
+        if approval.apply_to_stored not in (None, reaches):
+            raise Conflict("apply_to_stored: is not as in the proposal", code="digest_mismatch")
+        body = _Review(digest=digest, comment=comment, key=caller.key, apply_to_stored=reaches)
+        commit.log(caller, Action.RULES_APPROVE, body.dump(), ref=approval.id)
 
     service.record(work)
     return get(service, caller, approval)
@@ -277,9 +296,17 @@ def activate(service: Service, caller: Caller, proposal: ById) -> Rules:
             table=file.proposed.table,
             author=file.first.actor,
             approved_by=file.approvers,
+            apply_to_stored=file.proposed.apply_to_stored,
         ).dump()
         commit.log(caller, Action.RULES_ACTIVATE, body, ref=proposal.id)
+        if file.proposed.apply_to_stored:
+            days = stored_impact.periods(twincore_routing.parse(file.proposed.table))
+            retention.apply(commit, caller, proposal.id, days)
         commit.flush()
         return history.in_force(service.store, commit.connection)
 
-    return service.record(work)
+    rules = service.record(work)
+    if rules.apply_to_stored:
+        retention.sweep(service.store)
+        service.work_is_owed.set()
+    return rules

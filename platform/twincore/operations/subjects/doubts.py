@@ -3,8 +3,8 @@
 from functools import partial
 
 from twincore.engine.service import Service
+from twincore.operations.audit.report import USES
 from twincore.operations.subjects import details
-from twincore.schemas.actions import Action, Does
 from twincore.schemas.stored import Operation
 from twincore.schemas.subjects import CHOICES, OPEN, SubjectRequest
 from twincore.storage.owner import Owner
@@ -15,7 +15,6 @@ UNIDENTIFIED = "This request has no user id yet. Search for its address, and giv
 UNKNOWN_PURPOSE = (
     "No rule and no recent request of an agent names this purpose. Check its spelling."
 )
-_USES = [action for action in Action.that(Does.ROUTED) if action is not Action.REFUSE]
 _LATEST = 1000
 
 
@@ -23,7 +22,7 @@ def known_purposes(service: Service, tenant: str, owner: Owner | None) -> set[st
     """Those that the table names, and those of the user's and the tenant's latest requests."""
     store, key_for = service.store, service.store.body_keys()
     known = {purpose for rule in service.rules.table.rules for purpose in rule.when.purposes}
-    latest = partial(store.chain.search, log="operation", action=_USES, newest_first=True)
+    latest = partial(store.chain.search, log="operation", action=USES, newest_first=True)
     for subject in {None, owner.id if owner else None}:
         for entry in store.ledger.query(latest, tenant=tenant, subject=subject, limit=_LATEST):
             if entry.sealed and (key := key_for(entry.header)):

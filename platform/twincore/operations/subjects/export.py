@@ -13,7 +13,7 @@ from twincore.operations.subjects import details, holds
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.memories import Memory
 from twincore.schemas.stored import Compliance, Operation
-from twincore.storage import merges
+from twincore.storage import merges, shortenings
 from twincore.storage.caller import Caller
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
@@ -36,13 +36,14 @@ def make(service: Service, caller: Caller, owner: Owner, request: register.Row) 
     histories, shown, held = defaultdict(list), {}, {}
     # With purges paused, no vault value goes between reading a memory and revealing it.
     with service.purging, store.ledger.snapshot() as connection:
+        shortened = shortenings.read(connection)
         summary = holds.summarize(store, connection, owner)
         rows, values = catalogue.live(connection, owner.id), service.vaults.values(owner)
         for entry in store.entries(connection, subject=owner.id, action=_STORES):
             if entry.header.log != "operation":
                 histories[entry.header.memory].append(entry)
         for row in rows:
-            shown[row.id], held[row.id] = _memory(row, owner, histories[row.id], values)
+            shown[row.id], held[row.id] = _memory(row, owner, histories[row.id], values, shortened)
         # What was done under a user id that has since been merged into this one is theirs too.
         family = merges.family(connection, store, owner)
         for former in family[1:]:
@@ -105,9 +106,11 @@ def _memory(
     owner: Owner,
     history: list[Entry],
     values: Mapping[int, VaultValue],
+    shortened: shortenings.Shortenings,
 ) -> tuple[Memory, dict[str, Any]]:
     """Its current version, and all that the export says of it."""
-    *earlier, now = (Record(row, owner, *open_version(e, owner.seal_key)) for e in history[::2])
+    opened = (open_version(entry, owner.seal_key, shortened) for entry in history[::2])
+    *earlier, now = (Record(row, owner, *version) for version in opened)
     compliance, shown = Compliance.load(history[-1].body(owner.seal_key)), now.shown(values)
     return shown, {
         **vars(shown),
@@ -151,7 +154,8 @@ def _reads(
         header = entry.header
         who = {"time": header.time, "by": names[header.actor], "action": header.action}
         what = {"purpose": body.purpose, "memories": body.returned, "types": body.types}
-        return who | what | ({"upstream": body.upstream} if body.upstream else {})
+        rarely = {"upstream": body.upstream, "withheld": body.is_withheld}
+        return who | what | {name: value for name, value in rarely.items() if value}
 
     for owner in family:
         for entry in store.entries(connection, subject=owner.id, action=Action.that(Does.READS)):

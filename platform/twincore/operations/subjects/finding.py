@@ -60,7 +60,7 @@ def search(service: Service, caller: Caller, wanted: ValueSearch) -> Holders:
     """
     store = service.store
     hashes, after = hashes_of(store, caller, wanted.value), wanted.cursor or ""
-    named = store.keys.find_subject(caller.tenant, wanted.value.strip())
+    named = _known_as(store, caller.tenant, wanted.value.strip())
     found = list(islice(_holders(store, hashes, named, after, wanted), wanted.limit + 1))
     page = found[: wanted.limit]
     kept = () if after else publications.keeping(store, caller.tenant, [(wanted.value, None)])
@@ -81,19 +81,25 @@ def search(service: Service, caller: Caller, wanted: ValueSearch) -> Holders:
     return Holders(items=items, next=cursor, documents=documents)
 
 
+def _known_as(store: Store, tenant: str, user_id: str) -> set[str]:
+    """The subject that has this user id, and those into which it was merged."""
+    owner, former = store.keys.find_subject(tenant, user_id), store.keys.formerly(tenant, user_id)
+    targets = (store.ledger.query(statuses.read, subject).merged_into for subject in former)
+    return set(filter(None, [owner.id if owner else None, *targets]))
+
+
 def _holders(
-    store: Store, hashes: set[str], named: Owner | None, after: str, wanted: ValueSearch
+    store: Store, hashes: set[str], named: set[str], after: str, wanted: ValueSearch
 ) -> Iterator[tuple[Owner, Holder]]:
-    also = [named.id] if named else []
     while True:
         indexed = store.keys.database.query(value_index.holders, hashes, after, wanted.limit + 1)
-        later = {*indexed, *(subject for subject in also if subject > after)}
+        later = {*indexed, *(subject for subject in named if subject > after)}
         if not (subjects := sorted(later)[: wanted.limit + 1]):
             return
         for owner in filter(None, map(store.keys.subject, subjects)):
             holder = _holder(store, owner, matches(store, owner, hashes), wanted.mentions)
             # A value that nothing uses is about to be swept.
-            if holder and (holder.tokens or owner == named):
+            if holder and (holder.tokens or owner.id in named):
                 yield owner, holder
         after = subjects[-1]
 

@@ -62,7 +62,8 @@ _AFTER_A_VALUE = (
         "memories",
         "the words around the value, and its token, which now stands for nothing",
         "They are other people's memories. They also keep the value where the guard missed it, or "
-        "where the table keeps its type in clear, and keyed hashes of an address's words.",
+        "where the table keeps its type in clear. Facts about an erased address are deleted, and "
+        "sealed fragments of them can stay until the ledger's next vacuum.",
     ),
     (
         "checkpoints and ids",

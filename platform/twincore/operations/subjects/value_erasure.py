@@ -6,24 +6,37 @@ After its commit, every step can be repeated, and a job does so if need be.
 import json
 import logging
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from functools import partial
 
 from twincore.engine.service import Service
 from twincore.errors import NotFound, TwincoreError
 from twincore.operations.handlers import handles
+from twincore.operations.memory import removal
 from twincore.operations.subjects import details, finding, receipts
 from twincore.operations.subjects.details import Details
 from twincore.schemas import deadlines, routes
 from twincore.schemas.actions import Action
 from twincore.schemas.finding import ValueErasure
+from twincore.schemas.kinds import FactBody
 from twincore.schemas.subjects import OPEN, SubjectRequest
 from twincore.storage.caller import Caller
 from twincore.storage.choices import ValueChoice
 from twincore.storage.commit import Commit
 from twincore.storage.database import Connection
-from twincore.storage.owner import new_id
+from twincore.storage.owner import Owner, new_id
+from twincore.storage.records import open_rows
 from twincore.storage.store import Store
-from twincore.storage.tables import holds, purges, register, statuses, value_erasures, vault
+from twincore.storage.tables import (
+    catalogue,
+    holds,
+    purges,
+    register,
+    statuses,
+    value_erasures,
+    value_index,
+    vault,
+)
 from twincore.storage.tables.value_erasures import Row as Part
 
 _log = logging.getLogger(__name__)
@@ -35,14 +48,17 @@ _PURGE_WAIT_SECONDS = 30
 def erase(service: Service, caller: Caller, asked: ValueErasure) -> SubjectRequest:
     """Destroy a value, in every spelling, in these subjects' vaults. A held one's waits.
 
+    It answers the open erasure of a person who is only mentioned, and is otherwise a new request.
+
     Raises `NotFound` for an unknown subject, and `Invalid` as a search or a request does.
     """
-    store, request = service.store, new_id()
+    store = service.store
     details.require_possible(asked.received_at, service.clock())
     hashes = finding.hashes_of(store, caller, asked.value)
 
     # 1. Commit the request, and its erasure in each vault that no hold keeps.
-    service.record(partial(_receive, caller, request, asked, hashes))
+    waiting = _answered_by(store, caller, asked, hashes)
+    request = service.record(partial(_receive, caller, waiting, asked, hashes))
 
     # 2. Destroy the values. Their tokens now stand for nothing.
     destroy(service)
@@ -52,37 +68,89 @@ def erase(service: Service, caller: Caller, asked: ValueErasure) -> SubjectReque
     return details.describe(store, store.ledger.query(register.get, caller.tenant, request))
 
 
+def _answered_by(
+    store: Store, caller: Caller, asked: ValueErasure, hashes: set[str]
+) -> register.Row | None:
+    """The oldest open erasure that has only an address, and this value or this reference.
+
+    While a user has that address as an id, or keeps it in a vault, the sender may be that user.
+    More is then owed, so the request stays open. Another date or reference marks a separate one.
+    """
+    for row in store.ledger.query(register.search, caller.tenant, statuses=["pending"]):
+        if row.type != "erasure" or row.subject or row.block or not row.lookup:
+            continue
+        known, day = details.read(store, row), datetime.fromtimestamp(row.received_at, UTC).date()
+        if known.user_id or not known.contact or store.keys.holder(row.lookup):
+            continue
+        if asked.received_at and asked.received_at.astimezone(UTC).date() != day:
+            continue
+        address = value_index.hashes(store.keys.tenant(caller.tenant), known.contact)
+        is_the_value = not address.isdisjoint(hashes)
+        has_both = asked.reference and known.reference
+        is_its_case = asked.reference == known.reference if has_both else is_the_value
+        holders = set(store.keys.database.query(value_index.holders, address))
+        if is_its_case and holders <= set(asked.subjects if is_the_value else ()):
+            return row
+    return None
+
+
 def _receive(
-    caller: Caller, request: str, asked: ValueErasure, hashes: set[str], commit: Commit
-) -> None:
+    caller: Caller,
+    waiting: register.Row | None,
+    asked: ValueErasure,
+    hashes: set[str],
+    commit: Commit,
+) -> str:
+    """Gives the request's id."""
     commit.require_in_force(caller, None)
-    store, parts = commit.store, []
+    store, names = commit.store, {}
     for subject in _chosen(commit, caller, asked.subjects):
         if (owner := store.keys.subject(subject)) and (
             values := finding.matches(store, owner, hashes)
         ):
-            names = store.keys.database.query(vault.names_of, subject, [v.id for v in values])
-            parts.append(Part(request, subject, caller.tenant, sorted(names)))
+            names[subject] = store.keys.database.query(
+                vault.names_of, subject, [one.id for one in values]
+            )
 
-    received_at = (asked.received_at or commit.now).timestamp()
+    if names and waiting and register.find(commit.connection, waiting.id) == waiting:
+        row = waiting
+        _take_out_sender(commit, row, asked.reference)
+    else:
+        row = _register(commit, caller, asked)
+    if not names:
+        details.log(commit, caller, row, Action.REQUEST_NO_DATA, None)
+        details.close(commit, row, "no_data")
+        return row.id
+    details.forget(commit, caller.tenant, [Details(contact=asked.value)])
+    for subject, rows in names.items():
+        part = Part(row.id, subject, caller.tenant, sorted(rows))
+        if _is_held(commit.connection, part):
+            _hold(commit, caller, part)
+        else:
+            _commit(commit, caller, part)
+    return row.id
+
+
+def _register(commit: Commit, caller: Caller, asked: ValueErasure) -> register.Row:
+    request, received_at = new_id(), (asked.received_at or commit.now).timestamp()
     due_at = deadlines.due(received_at)
     body = {"type": "erasure", "received_at": received_at, "due_at": due_at}
     entry = commit.log(caller, Action.REQUEST_RECEIVE, body, ref=request)
     row = register.Row(
         request, entry, caller.tenant, None, "erasure", "pending", received_at, due_at
     )
-    row = details.keeping(store, row, None, Details(reference=asked.reference))
+    row = details.keeping(commit.store, row, None, Details(reference=asked.reference))
     register.add(commit.connection, row)
-    if not parts:
-        details.log(commit, caller, row, Action.REQUEST_NO_DATA, None)
-        details.close(commit, row, "no_data")
-        return
-    details.forget(commit, caller.tenant, [Details(contact=asked.value)])
-    for part in parts:
-        if _is_held(commit.connection, part):
-            _hold(commit, caller, part)
-        else:
-            _commit(commit, caller, part)
+    return row
+
+
+def _take_out_sender(commit: Commit, row: register.Row, reference: str | None = None) -> None:
+    """A request that waited keeps only its reference, as a new one would."""
+    known = details.read(commit.store, row)
+    kept = Details(reference=reference or known.reference)
+    register.update(commit.connection, details.keeping(commit.store, row, None, kept))
+    details.forget(commit, row.tenant, [known])
+    purges.settle(commit.connection, [], commit.now.timestamp())  # a vacuum is owed
 
 
 def _chosen(commit: Commit, caller: Caller, subjects: Iterable[str]) -> list[str]:
@@ -125,12 +193,27 @@ def _commit(commit: Commit, caller: Caller, part: Part) -> None:
                 connection, owner, vault.named(connection, owner.id, part.names)
             )
             names = vault.names_of(connection, owner.id, [one.id for one in values])
-        memories = len(finding.uses(commit.connection, owner, values))
+        rows = finding.uses(commit.connection, owner, values)
+        _delete_addresses(commit, caller, owner, rows, {one.token for one in values})
         part = part._replace(
-            names=sorted(names.union(part.names)), spellings=len(values), memories=memories
+            names=sorted(names.union(part.names)), spellings=len(values), memories=len(rows)
         )
     entry = commit.log_header(caller, Action.ERASE_VALUE, part.subject, part.request, core="user")
     _set(commit, part._replace(state="erased", entry=entry))
+
+
+def _delete_addresses(
+    commit: Commit, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], tokens: set[str]
+) -> None:
+    """A fact about a place keeps keyed hashes of its words, against which a guess can be tested."""
+    commit.flush()
+    facts = [row for row in rows if row.kind == FactBody.kind]
+    doomed = [
+        fact.row
+        for fact in open_rows(commit.store, commit.connection, owner, facts, FactBody)
+        if fact.body.locality and any(t in fact.masked.metadata_in_words().text for t in tokens)
+    ]
+    removal.remove(commit, caller, owner, doomed, Action.DELETE)
 
 
 def _set(commit: Commit, part: Part) -> None:
@@ -223,6 +306,9 @@ def repeat(commit: Commit, caller: Caller, choice: ValueChoice) -> None:
         dates = choice.received_at, choice.due_at
         row = register.Row(choice.request, entry, choice.tenant, None, "erasure", "pending", *dates)
         register.add(connection, row)
+    elif row.lookup:  # the backup has it from before it was answered
+        _take_out_sender(commit, row)
+        row = register.get(connection, row.tenant, row.id)
     part = Part(choice.request, choice.subject, choice.tenant, choice.names)
     if choice.state == "erased":
         _commit(commit, caller, part)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import sqlalchemy as sa
 
 from twincore.schemas.actions import Action
-from twincore.schemas.kinds import Body, RecordBody
+from twincore.schemas.kinds import Body, RecordBody, earliest
 from twincore.storage.database import Connection, chunks
 from twincore.storage.tables import holds, statuses
 from twincore.storage.tables.schema import SLOT_LENGTH, memories, sources, value_uses
@@ -47,6 +47,9 @@ class Row(NamedTuple):
         if isinstance(body, RecordBody):
             row = row._replace(core=NO_CORE, kind=body.kind, slot=body.slot)
         return row._replace(expires_at=body.end(now, self.relevance))
+
+    def ending_by(self, expiry: float | None) -> "Row":
+        return self._replace(expires_at=earliest(self.expires_at, expiry))
 
     def removed(self, state: State, entry: int) -> "Row":
         gone = self._replace(expires_at=None, used_at=None, kind=None, slot=None)
@@ -115,6 +118,12 @@ def live(connection: Connection, owner: str) -> list[Row]:
     """Oldest first."""
     mine = _ALL.where(_c.owner == owner, _c.state == "live")
     return _rows(connection, mine.order_by(_c.first_entry))
+
+
+def live_after(connection: Connection, id: str, most: int) -> list[Row]:
+    """Everyone's but the erased, in the order of their ids."""
+    later = _ALL.where(_c.id > id, _c.state == "live", ~statuses.is_erased(_c.owner))
+    return _rows(connection, later.order_by(_c.id).limit(most))
 
 
 def count_live(connection: Connection, owner: str, *, records: bool = False) -> int:

@@ -215,6 +215,7 @@ subjects = sa.Table(
     sa.Column("swept", sa.Boolean, nullable=False, index=True),
     sa.Column("user_id", sa.LargeBinary),
     sa.Column("searchable", sa.Boolean, index=True),
+    sa.Column("former_lookup", Hash, index=True),
 )
 
 vault = sa.Table(

@@ -1,7 +1,10 @@
 """The register of requests, each request, and an erasure's receipt."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from fastapi import Response
 
@@ -9,8 +12,11 @@ import twincore_audit
 from twincore.errors import Invalid, NotFound
 from twincore.interfaces.console import people, periods
 from twincore.interfaces.console.page_context import PageContext, Screen, address, attachment, step
+from twincore.interfaces.console.pages import papers
+from twincore.interfaces.console.people import Person
 from twincore.schemas import routes
-from twincore.schemas.subjects import OPEN, Receipt, SubjectRequest
+from twincore.schemas.fields import Page
+from twincore.schemas.subjects import CHOICES, OPEN, Particulars, Receipt, SubjectRequest
 
 
 def open_requests(ctx: PageContext) -> list[SubjectRequest]:
@@ -24,41 +30,99 @@ def received_at(ctx: PageContext) -> datetime | None:
     return None if day is None or day in (today, today + periods.DAY) else periods.start_of(day)
 
 
-def register(ctx: PageContext) -> Response:
+def purpose(ctx: PageContext, type: str | None) -> str | None:
+    """One form serves every type, and only two have a purpose."""
+    if type in CHOICES and not ctx.given("purpose"):
+        raise Invalid("purpose: is needed")
+    return ctx.given("purpose") if type in CHOICES else None
+
+
+def register(ctx: PageContext, found: Page[SubjectRequest] | None = None) -> Response:
     due, closed = open_requests(ctx), ctx.call(routes.CLOSED_REQUESTS, before=ctx.asked("before"))
-    return ctx.render("requests", due=due, closed=closed)
+    purposes = ctx.call(routes.PURPOSES)
+    return ctx.render("requests", due=due, closed=closed, found=found, purposes=purposes)
+
+
+def search(ctx: PageContext) -> Response:
+    asked = {"query": ctx.form.get("query", ""), "cursor": ctx.given("after")}
+    return register(ctx, ctx.call(routes.REQUESTS, **asked))
+
+
+def _particulars(ctx: PageContext) -> dict[str, str | None]:
+    given = {name: ctx.given(name) for name in Particulars.model_fields}
+    if given["user_id"]:
+        with suppress(NotFound):
+            given["user_id"] = people.find(ctx, ctx.form["user_id"]).user_id
+    return given
 
 
 def record(ctx: PageContext) -> Response:
-    user_id = ctx.form.get("user_id", "")
-    try:
-        user_id = people.find(ctx, user_id).user_id
-    except NotFound:
-        user_id = user_id.strip()
+    type, given = ctx.given("type"), _particulars(ctx)
+    if type == "lift_block" and not given["user_id"]:
+        raise Invalid("Give a user id.")
+    if not (given["user_id"] or given["contact"]):
+        raise Invalid("Give a user id or an email address.")
     made = ctx.call(
         routes.NEW_REQUEST,
-        type=ctx.given("type"),
-        user_id=user_id,
-        purpose=ctx.given("purpose"),
-        block="block" in ctx.form,
+        **given,
+        type=type,
+        purpose=purpose(ctx, type),
+        block=type == "erasure" and "block" in ctx.form,
         received_at=received_at(ctx),
-        defer=True,
+        defer=type != "lift_block",
     )
     return ctx.go(address(f"/requests/{made.id}"), "recorded")
 
 
-def show(ctx: PageContext) -> Response:
+def amend(ctx: PageContext) -> Response:
+    if any((given := _particulars(ctx)).values()):
+        ctx.call(routes.AMEND, id=ctx.part("id"), **given)
+    return ctx.go(ctx.here(), "saved")
+
+
+def _person(ctx: PageContext, request: SubjectRequest) -> Person | None:
+    """Whoever has the request's user id today, unless it was made for an earlier holder."""
+    named = request.user_id or (request.contact or "").lower()
+    if named and (request.subject or request.status in OPEN):
+        with suppress(NotFound):
+            person = people.find(ctx, named)
+            return person if request.subject in (None, person.subject) else None
+    return None
+
+
+def show(ctx: PageContext, *, searches: bool = False) -> Response:
     request = ctx.call(routes.VIEW_REQUEST, id=ctx.part("id"))
-    summary = ctx.call(routes.VIEW_SUBJECT, id=request.subject) if request.subject else None
-    return ctx.render("request", request=request, summary=summary)
+    person, holders = _person(ctx, request), None
+    summary = person.summary if person else None
+    if request.subject and not person:
+        summary = ctx.call(routes.VIEW_SUBJECT, id=request.subject)
+    if searches and (value := request.contact or request.user_id):
+        holders = ctx.call(routes.FIND_PERSON, value=value, mentions=True)
+    erases = request.type == "erasure" and request.status in OPEN
+    shared = ctx.call(routes.ELSEWHERE, user_id=person.user_id) if person and erases else None
+    known = {"person": person, "summary": summary, "holders": holders, "shared": shared}
+    return ctx.render("request", request=request, controller=ctx.call(routes.CONTROLLER), **known)
 
 
 def complete(ctx: PageContext) -> Response:
     request = ctx.call(routes.VIEW_REQUEST, id=ctx.part("id"))
     if request.type == "erasure" and request.status in OPEN:
-        people.confirm(ctx, request.subject)
+        person = _person(ctx, request)
+        if subject := person.subject if person else request.subject:
+            people.confirm(ctx, subject)
     ctx.call(routes.COMPLETE, id=request.id)
     return ctx.go(ctx.here())
+
+
+def letter(ctx: PageContext) -> Response:
+    id = ctx.part("id")
+    paper = ctx.call(routes.LETTER, id=id, to=ctx.given("to"), language=papers.language(ctx))
+    return papers.give(ctx, paper, f"letter-{id[:8]}")
+
+
+def package(ctx: PageContext) -> Response:
+    paper = ctx.call(routes.PACKAGE, id=ctx.part("id"), language=papers.language(ctx))
+    return papers.give(ctx, paper, f"package-{ctx.part('id')[:8]}")
 
 
 def _file(name: str, document: object) -> Response:
@@ -95,15 +159,20 @@ def printable(ctx: PageContext) -> Response:
     return ctx.render("receipt", receipt=receipt, keys=keys)
 
 
-_STEPS = {
+_STEPS: dict[str, Callable[[PageContext], Response]] = {
+    "amend": amend,
+    "note": amend,
+    "find": partial(show, searches=True),
     "complete": complete,
+    "letter": letter,
+    "package": package,
     "extend": step(routes.EXTEND, "extended", "reason"),
     "refuse": step(routes.REFUSE, "refused", "reason"),
     "export": download_export,
     "receipt": download_receipt,
 }
 SCREENS = (
-    Screen("/requests", register, {"record": record}),
+    Screen("/requests", register, {"record": record, "search": search}),
     Screen("/requests/{id}", show, _STEPS),
     Screen("/requests/{id}/receipt", printable, {"receipt": download_receipt}),
 )

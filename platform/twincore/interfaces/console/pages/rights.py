@@ -10,7 +10,7 @@ from twincore.interfaces.console.page_context import PageContext, Screen, addres
 from twincore.interfaces.console.pages import register
 from twincore.interfaces.console.people import Person
 from twincore.schemas import routes
-from twincore.schemas.subjects import SubjectRequest
+from twincore.schemas.subjects import EXPORTS, SubjectRequest
 
 _LATEST = 25
 
@@ -25,18 +25,27 @@ def show(ctx: PageContext) -> Response:
     person = people.opened(ctx)
     asked = list(ctx.every(routes.REQUESTS, user_id=person.user_id))
     latest, waiting = asked[::-1][:_LATEST], _set_off_by_release(ctx, person)
-    return ctx.render("user_rights", person=person, requests=latest, waiting=waiting)
+    purposes = ctx.call(routes.PURPOSES, subject=person.subject)
+    return ctx.render(
+        "user_rights", person=person, requests=latest, waiting=waiting, purposes=purposes
+    )
 
 
 def choose(ctx: PageContext, type: str) -> Response:
     user_id = people.opened(ctx).user_id
-    ctx.call(routes.NEW_REQUEST, type=type, user_id=user_id, purpose=ctx.given("purpose"))
-    return ctx.go(ctx.here(), "changed")
+    purpose = register.purpose(ctx, type)
+    made = ctx.call(routes.NEW_REQUEST, type=type, user_id=user_id, purpose=purpose)
+    return (
+        ctx.go(address(f"/requests/{made.id}")) if made.warnings else ctx.go(ctx.here(), "changed")
+    )
 
 
 def export(ctx: PageContext) -> Response:
-    made = ctx.call(routes.NEW_REQUEST, type="access", user_id=people.opened(ctx).user_id)
-    return ctx.go(address(f"/requests/{made.id}"), "recorded")
+    person = people.opened(ctx)
+    asked = person.open(*EXPORTS)
+    type = asked.type if asked else "access"
+    made = ctx.call(routes.NEW_REQUEST, type=type, user_id=person.user_id)
+    return ctx.go(address(f"/requests/{made.id}"), None if asked else "recorded")
 
 
 def hold(ctx: PageContext) -> Response:
@@ -55,13 +64,16 @@ def release(ctx: PageContext) -> Response:
 
 
 def preview(ctx: PageContext) -> Response:
-    return ctx.render("user_erase", person=people.opened(ctx))
+    person = people.opened(ctx)
+    shared = ctx.call(routes.ELSEWHERE, user_id=person.user_id)
+    return ctx.render("user_erase", person=person, shared=shared)
 
 
 def erase(ctx: PageContext) -> Response:
     person = people.opened(ctx)
     people.confirm(ctx, person.subject)
-    terms = {"block": "block" in ctx.form, "received_at": register.received_at(ctx)}
+    received_at = None if person.open("erasure") else register.received_at(ctx)
+    terms = {"block": "block" in ctx.form, "received_at": received_at}
     made = ctx.call(routes.NEW_REQUEST, type="erasure", user_id=person.user_id, **terms)
     return ctx.go(address(f"/requests/{made.id}"))
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from fastapi import Response
 
 import twincore_routing
-from twincore.errors import NotFound
+from twincore.errors import Invalid, NotFound
 from twincore.interfaces.console.page_context import PageContext, Screen, address, step
 from twincore.schemas import routes
 from twincore.schemas.rules import Proposal, Rules
@@ -54,7 +54,8 @@ def draft(ctx: PageContext) -> Response:
 
 
 def propose(ctx: PageContext) -> Response:
-    made = ctx.call(routes.PROPOSE, table=ctx.form.get("table"), reason=ctx.given("reason"))
+    asked = {"table": ctx.form.get("table"), "reason": ctx.given("reason")}
+    made = ctx.call(routes.PROPOSE, **asked, apply_to_stored="apply_to_stored" in ctx.form)
     return ctx.go(address(f"/rules/proposals/{made.id}"), "proposed")
 
 
@@ -83,10 +84,17 @@ def review(ctx: PageContext) -> Response:
     return ctx.render("proposal", proposal=proposal, base=base, **changes)
 
 
+def activate(ctx: PageContext) -> Response:
+    proposal = ctx.call(routes.PROPOSAL, id=ctx.part("id"))
+    if proposal.apply_to_stored and "sure" not in ctx.form:
+        raise Invalid("Confirm that stored memories may be destroyed. Nothing was activated.")
+    return step(routes.ACTIVATE, "activated", then="/rules")(ctx)
+
+
 _VERDICTS = {
     "approve": step(routes.APPROVE, "approved", "comment", "digest"),
     "reject": step(routes.REJECT, "rejected", "comment"),
-    "activate": step(routes.ACTIVATE, "activated", then="/rules"),
+    "activate": activate,
 }
 SCREENS = (
     Screen("/rules", active),

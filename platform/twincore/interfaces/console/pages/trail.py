@@ -6,7 +6,7 @@ from itertools import chain, islice
 from fastapi import Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from twincore.errors import NotFound
+from twincore.errors import Invalid, NotFound
 from twincore.interfaces.console import people, timeline
 from twincore.interfaces.console.page_context import PageContext, Screen, address, attachment
 from twincore.interfaces.console.periods import Days
@@ -39,7 +39,10 @@ def show(ctx: PageContext) -> Response:
     search = {**ctx.request.query_params, "user_id": person.user_id if person else ""}
     if entry := _any_entry_by(ctx, ctx.asked("actor")):
         search["actor"] = entry.actor_name or entry.actor
-    found = timeline.read(ctx, _wanted(ctx), ctx.asked("before"))
+    try:
+        found = timeline.read(ctx, _wanted(ctx), ctx.asked("before"))
+    except Invalid as error:  # the form stays, so that a date can be put right
+        found, ctx.error = None, error
     return ctx.render("trail", person=person, search=search, timeline=found)
 
 
