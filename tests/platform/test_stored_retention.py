@@ -100,15 +100,20 @@ def test_it_never_lengthens_and_keeps_to_the_recorded_rule(site):
 
 def test_a_sweep_that_is_cut_short_hides_at_once_and_goes_on(site, monkeypatch):
     written = [site.memory.remember(f"Note {n}", user_id="mia") for n in range(3)]
+    written.append(site.memory.set_block("human", "Likes tea", user_id="mia"))
     site.clock.advance(days=40)
     monkeypatch.setattr(retention, "STEP", 1)
-    monkeypatch.setattr(retention, "_STEPS_AT_ONCE", 1)
+    monkeypatch.setattr(retention, "_STEPS_AT_ONCE", 0)
     activate(site, propose(site, keeping(30)))
     assert site.texts("mia") == []
+    # An edit does not build on what is past its period, nor end with it.
+    assert site.memory.set_block("human", "Rows", user_id="mia", append=True).text == "Rows"
     site.assert_sound()
-    for _ in written:
+    monkeypatch.setattr(retention, "_STEPS_AT_ONCE", 1)
+    for _ in range(len(written) + 1):
         expiry.expire(site.service)
-    assert states(site, *written) == ["expired"] * 3
+    assert states(site, *written) == ["expired"] * 4
+    assert [block.text for block in site.memory.blocks(user_id="mia")] == ["Rows"]
 
 
 def test_fsck_finds_a_shortening_that_was_undone(site):

@@ -10,7 +10,7 @@ from typing import TypeVar
 from twincore.engine.service import Service
 from twincore.engine.views import info_of
 from twincore.errors import Conflict
-from twincore.operations.memory import pipeline, read, sessions
+from twincore.operations.memory import pipeline, read, retention, sessions
 from twincore.operations.memory.read import Reading
 from twincore.schemas.actions import Action
 from twincore.schemas.facts import UserRead, UserWrite
@@ -51,12 +51,17 @@ def find(
     """Those whose names begin with `names`, oldest first, whoever may read them."""
     is_of_session = names and kind is StateBody
     slot = sessions.slot(service, owner, kind.kind, names) if is_of_session else None
-    where = owner.id, kind.kind, slot or owner.slot(kind.kind, names), service.clock().timestamp()
+    now = service.clock().timestamp()
+    where = owner.id, kind.kind, slot or owner.slot(kind.kind, names), now
     with service.store.ledger.snapshot() as connection:
         rows = catalogue.in_slot(connection, *where, exact=exact)
         # A clock that ran fast can have let a second record into a slot. The later one counts.
         rows = list({row.slot: row for row in rows}.values()) if kind.alone else rows
-        return open_rows(service.store, connection, owner, rows, kind)
+        found = open_rows(service.store, connection, owner, rows, kind)
+    # One that a shortened period has ended must leave its slot, or an edit would end with it.
+    if ended := {one.id for one in found if one.row.ending_by(one.body.expiry).has_lapsed(now)}:
+        retention.sweep_ahead(service.store, ended)
+    return [one for one in found if one.id not in ended]
 
 
 def shown(reading: Reading, kind: type[R], names: Sequence[str] = ()) -> list[Record[R]]:

@@ -4,7 +4,7 @@ One commit hides whatever has outlived them. The catalogue's expiries then follo
 expiry job destroys what is due, as it does for any memory.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 
@@ -55,7 +55,18 @@ def _sweep_step(store: Store, connection: Connection) -> None:
     if (after := SWEPT.get(connection)) is None:
         return
     rows = catalogue.live_after(connection, after, STEP)
+    _bring_forward(store, connection, rows)
+    SWEPT.set(connection, rows[-1].id if len(rows) == STEP else None)
+
+
+def sweep_ahead(store: Store, ids: Collection[str]) -> None:
+    """Do for these now what the sweep has yet to."""
+    with store.ledger.write() as connection:
+        rows = [row for row in catalogue.unerased(connection, ids) if row.is_live]
+        _bring_forward(store, connection, rows)
+
+
+def _bring_forward(store: Store, connection: Connection, rows: Sequence[catalogue.Row]) -> None:
     for record in opened(store, connection, rows):
         if (row := record.row.ending_by(record.body.expiry)) != record.row:
             catalogue.update(connection, row)
-    SWEPT.set(connection, rows[-1].id if len(rows) == STEP else None)
