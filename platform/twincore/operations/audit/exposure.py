@@ -11,7 +11,7 @@ from twincore.schemas import routes
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.finding import ExposedTotal, ExposedUser, Exposure, ExposureQuestion
 from twincore.schemas.stored import Compliance, Operation
-from twincore.storage.caller import Caller, forbid
+from twincore.storage.caller import Caller
 from twincore.storage.database import Connection, chunks
 from twincore.storage.records import open_version
 from twincore.storage.store import Store
@@ -45,10 +45,8 @@ class _Seen:
 def exposure(service: Service, caller: Caller, asked: ExposureQuestion) -> Exposure:
     """Whose data a key read in a period, how much, of which types, and whether in clear.
 
-    Raises `NotFound` for a name that no key has had, and `Refusal` for a bound key.
+    Raises `NotFound` for a name that no key has had.
     """
-    if caller.subject is not None:
-        raise forbid("This key is bound to one user.", "other_user", strike=True)
     store = service.store
     with store.ledger.snapshot() as connection:
         named = [actors.find(store, connection, asked.actor, t) for t in (caller.tenant, "")]

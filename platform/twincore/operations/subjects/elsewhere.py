@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from twincore.engine.service import Service
 from twincore.errors import NotFound, TwincoreError
 from twincore.operations.handlers import handles
-from twincore.operations.subjects import finding, publications
+from twincore.operations.subjects import publications
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.fields import Page
@@ -77,7 +77,6 @@ def elsewhere(service: Service, caller: Caller, asked: ElsewhereQuestion) -> Pag
 
     Raises `NotFound` for a user with no data, and `Refusal` for a reveal without the grant.
     """
-    finding.require_unbound(caller)
     if asked.reveal and not caller.reveal:
         raise forbid("This key has no grant to reveal.", "reveal_not_granted", strike=True)
     if (owner := service.store.keys.find_subject(caller.tenant, asked.user_id)) is None:

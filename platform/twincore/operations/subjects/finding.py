@@ -12,7 +12,7 @@ from twincore.schemas.actions import Action
 from twincore.schemas.finding import Holder, Holders, Mention, ValueSearch
 from twincore.schemas.kinds import Body, MaskingBody
 from twincore.storage import indexing, records
-from twincore.storage.caller import Caller, forbid
+from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
@@ -25,14 +25,8 @@ _MENTIONS = 5
 _AROUND = 120
 
 
-def require_unbound(caller: Caller) -> None:
-    if caller.subject is not None:
-        raise forbid("This key is bound to one user.", "other_user", strike=True)
-
-
 def hashes_of(store: Store, caller: Caller, value: str) -> set[str]:
     """What to look up in the index, which is whole once this returns."""
-    require_unbound(caller)
     if not any(character.isalnum() for character in value):
         raise Invalid("value: must have a letter or a digit")
     indexing.catch_up(store.keys)
@@ -56,7 +50,7 @@ def uses(connection: Connection, owner: Owner, values: Iterable[VaultValue]) -> 
 def search(service: Service, caller: Caller, wanted: ValueSearch) -> Holders:
     """The users whose vaults hold a value in any layout, and the documents that keep it.
 
-    Raises `Invalid` for a value with no letter or digit, and `Refusal` for a bound key.
+    Raises `Invalid` for a value with no letter or digit.
     """
     store = service.store
     hashes, after = hashes_of(store, caller, wanted.value), wanted.cursor or ""
