@@ -55,6 +55,8 @@ def test_the_last_day_still_counts_even_for_a_request_of_the_first_release(site,
     assert site.call(routes.REPORT).requests["access"]["on_time"] == 1
     site.sql("UPDATE requests SET due_at=? WHERE id=?", old.due_at.timestamp(), old.id)
     assert memory.extend_request(new.id, "Many systems").due_at.month == 3
+    site.sql("UPDATE requests SET details=NULL WHERE id=?", old.id)  # it kept no user id
+    assert [one.user_id for one in memory.requests(query="mia")] == ["mia"] * 2
 
 
 def test_the_officers_words_come_back_as_typed_are_found_and_go_with_the_user(site, memory, mia):

@@ -62,7 +62,7 @@ def _rows(store: Store, tenant: str, wanted: RequestSearch) -> Iterator[Row]:
 
 def _mentions(store: Store, row: Row, words: list[str]) -> bool:
     known = details.read(store, row)
-    fields = known.user_id, known.contact, known.reference, known.purpose
+    fields = details.user_id(store, row, known), known.contact, known.reference, known.purpose
     reasons = known.extension_reason, known.refusal_reason
     texts = chain(fields, reasons, (note.text for note in known.notes))
     said, ids = "\n".join(filter(None, texts)).casefold(), (row.id, row.subject or "")
@@ -158,7 +158,7 @@ def extend(service: Service, caller: Caller, request: Reasoned) -> SubjectReques
 def refuse(service: Service, caller: Caller, request: Reasoned) -> SubjectRequest:
     """Close a request without carrying it out.
 
-    Raises `NotFound`, and `Conflict` if it is closed.
+    Raises `NotFound`, and `Conflict` if it is closed or its erasure has been carried out.
     """
 
     def work(commit: Commit) -> None:

@@ -69,6 +69,11 @@ def read(store: Store, row: Row) -> Details:
     return of(store.keys.owner(row.tenant, row.subject) if row.details else None, row)
 
 
+def user_id(store: Store, row: Row, known: Details) -> str | None:
+    """An earlier release kept none with the request."""
+    return known.user_id or store.keys.user_id(row.subject)
+
+
 def keeping(store: Store, row: Row, owner: Owner | None, known: Details) -> Row:
     """The row as `owner`'s request, with these details."""
     sealed = (owner or store.keys.tenant(row.tenant)).seal(known.dump(), f"request {row.id}")
@@ -135,13 +140,12 @@ def close(commit: Commit, row: Row, status: Status) -> None:
 
 def describe(store: Store, row: Row, export: dict[str, Any] | None = None) -> SubjectRequest:
     times = {"received_at": row.received_at, "due_at": row.deadline, "closed_at": row.closed_at}
-    fields = {**row._asdict(), **read(store, row).dump()}
+    known = read(store, row)
+    fields = {**row._asdict(), **known.dump(), "user_id": user_id(store, row, known)}
     fields |= {name: moment(time) for name, time in times.items()}
     fields |= {"block": bool(row.block) and row.type == "erasure" and row.status in OPEN}
     if row.closed_by_erasure:
         fields["refusal_reason"] = _ERASED_FIRST
-    if row.subject and not fields["user_id"]:  # an earlier release kept none with the request
-        fields["user_id"] = store.keys.user_id(row.subject)
     if row.subject is None and row.type == "erasure":
         parts = store.ledger.query(value_erasures.of_request, row.id)
         fields["subjects"] = sorted(part.subject for part in parts)
