@@ -119,13 +119,19 @@ def test_an_erasure_and_the_scheduled_vacuum_leave_nothing(site):
 def test_erasing_an_account_leaves_nothing_of_a_visitor_who_was_merged_into_it(site):
     site.memory.remember("Omar Haddad rows", user_id="other")
     others = vectors_in(site)
+    assert site.request("access", "visitor", reference="DSR-1").status == "no_data"
+    in_register = traces_in_register(site)
     everything_of(site, "visitor")
     site.memory.remember("I feed it", user_id="visitor", session_id="Wexcombe")
     site.run_jobs()
     as_visitor = Traces.of(site, "visitor", vectors_in(site) - others)
     as_visitor.needles |= traces_of_records(site, "visitor")
+    as_visitor.needles["requests"] = in_register
     assert as_visitor.found_in(site) == as_visitor.counts()
     site.memory.merge("visitor", "mia")
+    # The hash that finds a former user id is the one that `as_visitor` has.
+    former = site.sql("SELECT former_lookup FROM subjects", database="keys")
+    assert as_visitor.needles["id hash"] == [one.encode()[:48] for (one,) in former if one]
     site.memory.remember("Hello again, I swim", user_id="mia", idempotency_key="k")
     site.run_jobs()
     as_account = Traces.of(site, "mia", vectors_in(site) - others)
@@ -143,14 +149,14 @@ def test_erasing_an_account_leaves_nothing_of_a_visitor_who_was_merged_into_it(s
 
 @pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")
 def test_an_erased_value_is_in_no_file_once_its_receipt_is_signed(site):
+    said = "Priya Nair hit my car. Priya writes as pn@zorblat.example"
     for user in ("ben", "eva"):
-        site.memory.remember(
-            "Priya Nair hit my car. Priya writes as pn@zorblat.example", user_id=user
-        )
+        site.memory.remember(said, user_id=user, idempotency_key="k")
     sealed = [one for (one,) in site.sql("SELECT sealed FROM vault", database="keys")]
     hashes = {one for (one,) in site.sql("SELECT hash FROM value_index", database="keys")}
     traces = Traces({"vault": sealed, "index": [one.encode() for one in hashes]}, set())
     assert traces.found_in(site) == traces.counts() == {"vault": 6, "index": 3, "vectors": 0}
+    digests = [one.encode() for (one,) in site.sql("SELECT request FROM idempotency")]
 
     for value in ("Priya Nair", "pn@zorblat.example"):
         subjects = [one.subject for one in site.memory.search_subjects(value, mentions=True)]
@@ -159,6 +165,14 @@ def test_an_erased_value_is_in_no_file_once_its_receipt_is_signed(site):
     assert not any(holds_text(site, word) for word in ("Priya", "priya", "zorblat"))
     trail = "".join(entry.model_dump_json() for entry in site.memory.trail(limit=1000))
     assert not any(word in trail for word in ("riya", "zorblat", *hashes))
+
+    # A guess at the value could be tested against a write's digest, even by sending it again.
+    for guess in (said, said.replace("Priya", "Mia")):
+        with refused("idempotency_key_spent"):
+            site.memory.remember(guess, user_id="ben", idempotency_key="k")
+    site.clock.advance(days=1)
+    site.run_jobs()
+    assert len(digests) == 2 and not any(files_with(site.folder, one) for one in digests)
 
 
 @pytest.mark.embedded_only("it searches SQLite's files and the cores' folders")

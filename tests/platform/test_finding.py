@@ -93,7 +93,7 @@ def test_the_index_follows_a_deletion_an_expiry_a_merge_and_a_new_master_key(sit
     assert whose(memory.search_subjects("priya@example.com")) == {"account": 1}
 
 
-def test_an_erased_address_takes_the_hashes_of_its_words(memory):
+def test_an_erased_value_takes_the_facts_that_keep_hashes_of_its_words(memory):
     address = "14 Alder Road, Leeds LS6 2AB"
     memory.remember(f"My address is {address}.", user_id="ben")
 

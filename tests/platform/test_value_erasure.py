@@ -80,6 +80,8 @@ def test_a_hold_makes_its_own_vault_wait_even_through_a_merge(site):
     site.run_jobs()
     assert (said(site, "account")[0], said(site, "eva")) == (CLAIM, [ERASED])
     site.assert_sound()
+    site.sql("UPDATE value_erasures SET state='refused' WHERE state='held'")
+    assert [fault.store for fault in site.call(routes.FSCK, repair=True).faults] == ["choices"]
 
     for one in (hold, kept):
         site.memory.release_hold(one.id)
@@ -119,6 +121,8 @@ def test_it_answers_the_open_request_of_a_person_who_is_only_mentioned(site):
 def test_a_restore_repeats_it_and_reaches_nothing_else(site):
     for user in ("ben", "visitor", "before", "namesake", "held", "later"):
         site.memory.remember("Hello" if user == "later" else CLAIM, user_id=user)
+    unsigned = site.memory.create_request("access", contact=NAME)
+    site.memory.refuse_request(unsigned.id, "Unsigned")
     backup = site.folder / "backup-data", site.folder / "backup-keys"
     site.call(routes.BACKUP, data=str(backup[0]), keys=str(backup[1]))
     site.memory.remember(CLAIM, user_id="later")
@@ -133,6 +137,7 @@ def test_a_restore_repeats_it_and_reaches_nothing_else(site):
         assert said(restored, "namesake") == [CLAIM, ERASED.replace("_1", "_3")]
         assert said(restored, "held") == [CLAIM]
         assert restored.memory.get_request(done.id).receipt.subjects == done.subjects
+        assert {one.memory.get_request(unsigned.id).contact for one in (site, restored)} == {None}
         # This value gets the id and the token that the erased one had in the lost history.
         restored.memory.remember("Katrin Vogel rows", user_id="later")
         restored.memory.release_hold(hold.id)
@@ -155,6 +160,8 @@ def test_neither_a_failure_nor_an_older_key_store_nor_an_edit_keeps_the_value(si
         patch.setattr(Vaults, "erase", fail)
         erase(site, "eva")
     assert site.memory.requests()[0].status == "pending"
+    with refused("request_closed"):
+        site.memory.refuse_request(site.memory.requests()[0].id, "Too late")
     site.run_jobs()
     assert (site.memory.requests()[0].status, said(site, "eva")) == ("completed", [ERASED])
 

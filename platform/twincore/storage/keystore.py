@@ -245,6 +245,11 @@ class KeyStore:
                 change = change.values(former_lookup=subjects.c.lookup)
                 connection.execute(change, self._wrap(connection, row, owner.secret))
 
+    def former_lookup(self, subject: str) -> str | None:
+        """The keyed hash of the user id that a merged subject had."""
+        row = self._one(_SUBJECT_BY_ID.with_only_columns(subjects.c.former_lookup), key=subject)
+        return row["former_lookup"] if row else None
+
     def formerly(self, tenant: str, user_id: str) -> list[str]:
         """The subjects that had this user id until they were merged into another."""
         had = subjects.c.former_lookup == self.lookup(tenant, user_id)

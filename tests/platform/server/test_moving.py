@@ -48,6 +48,10 @@ def test_migrate_keeps_the_ids_the_chain_and_the_choices(cluster, tmp_path, monk
         site.memory.remember("The canteen opens at noon")
         site.memory.remember("to be erased", user_id="gone")
         site.memory.erase("gone", block=True)
+        site.memory.remember("Priya Nair hit my car", user_id="visitor")
+        site.memory.merge("visitor", "ben")
+        hold = site.memory.place_hold("ben", "A claim")
+        site.memory.erase_value("Priya Nair", [hold.subject])
         key, checkpoint = site.key("agent"), site.call(routes.LEDGER_CHECKPOINT)
     settings = replace(site.settings, server=cluster.new_server())
     server_store.initialise(settings)
@@ -74,6 +78,10 @@ def test_migrate_keeps_the_ids_the_chain_and_the_choices(cluster, tmp_path, monk
         assert moved.memory.recall("canteen")
         with refused("user_blocked"):
             moved.memory.remember("back", user_id="gone")
+        for value in ("Priya Nair", "visitor"):
+            assert [one.user_id for one in moved.memory.search_subjects(value)] == ["ben"]
+        moved.memory.release_hold(hold.id)
+        assert moved.texts("ben", reveal=True, purpose="test") == ["<PERSON_1> hit my car"]
         moved.assert_sound()
 
 

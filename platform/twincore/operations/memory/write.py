@@ -152,7 +152,7 @@ def _earlier_answer(store: Store, write: Write, owner: Owner) -> Written | None:
         if spent is None:
             return None
         if spent.request is None:
-            message = "idempotency_key: belongs to a memory that was deleted or has expired"
+            message = "idempotency_key: its memory was deleted, has expired or has lost a value"
             raise Conflict(message, code="idempotency_key_spent")
         if spent.request != _request_hash(write, owner):
             raise _reused()

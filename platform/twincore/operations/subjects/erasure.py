@@ -37,7 +37,7 @@ from twincore.storage.tables.statuses import SubjectStatus
 
 _log = logging.getLogger(__name__)
 # A backup or an fsck pauses purges for as long as it takes.
-_PURGE_WAIT_SECONDS = 30
+PURGE_WAIT_SECONDS = 30
 # Other writers get the ledger between two such steps.
 _BODIES_A_STEP = 500
 
@@ -62,7 +62,7 @@ def erase(
     shred(service)
 
     try:
-        if service.purging.acquire(timeout=_PURGE_WAIT_SECONDS):
+        if service.purging.acquire(timeout=PURGE_WAIT_SECONDS):
             try:
                 for owed in _owed(service.store):
                     # 3. Purge the sealed bodies, the rows and the vectors.
@@ -179,7 +179,8 @@ def _gather_requests(commit: Commit, caller: Caller, subject: str) -> None:
     details.adopt(commit, caller, owner)
     family = merges.family(connection, store, owner)
     known = [details.of(o, row) for o in family for row in register.of_subject(connection, o.id)]
-    details.forget(commit, owner.tenant, known, store.keys.lookup_of(subject))
+    former = (store.keys.former_lookup(one.id) for one in family[1:])
+    details.forget(commit, owner.tenant, known, store.keys.lookup_of(subject), *former)
 
 
 def _erase_merged(commit: Commit, caller: Caller, subject: str, request: register.Row) -> None:

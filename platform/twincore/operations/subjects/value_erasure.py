@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from functools import partial
 
 from twincore.engine.service import Service
-from twincore.errors import NotFound, TwincoreError
+from twincore.errors import Conflict, NotFound, TwincoreError
 from twincore.operations.handlers import handles
 from twincore.operations.memory import removal
-from twincore.operations.subjects import details, finding, receipts
+from twincore.operations.subjects import details, erasure, finding, receipts
 from twincore.operations.subjects.details import Details
 from twincore.schemas import deadlines, routes
 from twincore.schemas.actions import Action
@@ -23,13 +23,14 @@ from twincore.schemas.subjects import OPEN, SubjectRequest
 from twincore.storage.caller import Caller
 from twincore.storage.choices import ValueChoice
 from twincore.storage.commit import Commit
-from twincore.storage.database import Connection
+from twincore.storage.database import Connection, chunks
 from twincore.storage.owner import Owner, new_id
 from twincore.storage.records import open_rows
 from twincore.storage.store import Store
 from twincore.storage.tables import (
     catalogue,
     holds,
+    idempotency,
     purges,
     register,
     statuses,
@@ -38,10 +39,9 @@ from twincore.storage.tables import (
     vault,
 )
 from twincore.storage.tables.value_erasures import Row as Part
+from twincore_guard import VaultValue, plain_spelling
 
 _log = logging.getLogger(__name__)
-# A backup or an fsck pauses purges for as long as it takes.
-_PURGE_WAIT_SECONDS = 30
 
 
 @handles(routes.ERASE_VALUE)
@@ -194,7 +194,7 @@ def _commit(commit: Commit, caller: Caller, part: Part) -> None:
             )
             names = vault.names_of(connection, owner.id, [one.id for one in values])
         rows = finding.uses(commit.connection, owner, values)
-        _delete_addresses(commit, caller, owner, rows, {one.token for one in values})
+        _remove_traces(commit, caller, owner, rows, values)
         part = part._replace(
             names=sorted(names.union(part.names)), spellings=len(values), memories=len(rows)
         )
@@ -202,10 +202,26 @@ def _commit(commit: Commit, caller: Caller, part: Part) -> None:
     _set(commit, part._replace(state="erased", entry=entry))
 
 
-def _delete_addresses(
+def _remove_traces(
+    commit: Commit,
+    caller: Caller,
+    owner: Owner,
+    rows: Sequence[catalogue.Row],
+    values: Sequence[VaultValue],
+) -> None:
+    """Outside the vault: keyed hashes against which a guess can be tested, and the register."""
+    _delete_hashed_facts(commit, caller, owner, rows, {one.token for one in values})
+    for some in chunks(rows):
+        idempotency.forget_requests(commit.connection, [row.id for row in some])
+    # The journal has nothing of the value, so this is how a restore finds those requests.
+    senders = [Details(contact=plain_spelling(one.type, one.value)) for one in values]
+    details.forget(commit, owner.tenant, senders)
+
+
+def _delete_hashed_facts(
     commit: Commit, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], tokens: set[str]
 ) -> None:
-    """A fact about a place keeps keyed hashes of its words, against which a guess can be tested."""
+    """Those that keep keyed hashes of their value's words, where that value has such a token."""
     commit.flush()
     facts = [row for row in rows if row.kind == FactBody.kind]
     doomed = [
@@ -223,10 +239,13 @@ def _set(commit: Commit, part: Part) -> None:
 
 
 def refuse(commit: Commit, request: str) -> None:
-    """What still waits for a hold is not carried out."""
-    for part in value_erasures.of_request(commit.connection, request):
-        if part.state == "held":
-            _set(commit, part._replace(state="refused"))
+    """What still waits for a hold is not carried out. Raises `Conflict` if all of it has been."""
+    parts = value_erasures.of_request(commit.connection, request)
+    held = [part for part in parts if part.state == "held"]
+    if parts and not held:
+        raise Conflict("The value is erased, and only its receipt is owed.", code="request_closed")
+    for part in held:
+        _set(commit, part._replace(state="refused"))
 
 
 def destroy(service: Service) -> None:
@@ -240,7 +259,7 @@ def conclude(service: Service) -> None:
     if not service.store.ledger.query(value_erasures.in_state, "held", "erased", latest=1):
         return
     try:
-        if service.purging.acquire(timeout=_PURGE_WAIT_SECONDS):
+        if service.purging.acquire(timeout=erasure.PURGE_WAIT_SECONDS):
             try:
                 resume(service)
             finally:
@@ -293,7 +312,7 @@ def _sign_receipts(service: Service, owed: Sequence[Part], commit: Commit) -> No
 def is_owed(store: Store, connection: Connection, choice: ValueChoice) -> bool:
     """Whether this copy of the stores has the subject, and lacks what the journal says of it."""
     if part := value_erasures.find(connection, choice.request, choice.subject):
-        return part.state == "held" != choice.state
+        return part.state not in (choice.state, "erased", "purged")
     is_there = store.keys.subject(choice.subject) is not None
     is_there = is_there and not statuses.read(connection, choice.subject).erased
     return is_there and choice.state != "refused"

@@ -15,7 +15,7 @@ _FIND = sa.select(*_c["memory", "request"]).where(_THIS)
 
 class Row(NamedTuple):
     memory: str
-    request: str | None  # a keyed hash of the write, until its memory is gone
+    request: str | None  # a keyed hash of the write, until its memory or a value of it is gone
 
 
 def find(connection: Connection, owner: str, key: str) -> Row | None:
