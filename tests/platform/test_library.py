@@ -207,8 +207,8 @@ def test_bad_input_names_the_cause_and_stores_nothing(memory, fields, cause):
 
 
 def test_the_async_twin_has_every_method_and_works(tmp_path):
-    assert {name for name in vars(Twincore) if name[0] != "_"} == {
-        name for name in vars(AsyncTwincore) if name[0] != "_"
+    assert {name for name in dir(Twincore) if name[0] != "_"} == {
+        name for name in dir(AsyncTwincore) if name[0] != "_"
     }
 
     async def use():

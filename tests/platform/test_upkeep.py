@@ -290,5 +290,7 @@ def test_fsck_reports_and_repairs(site, store, damage):
 def test_fsck_reports_what_it_cannot_repair(site, store, statement, database):
     site.memory.remember("Ring 415-555-0142", user_id="mia")
     site.sql(statement, database=database)
-    (fault,) = site.call(routes.FSCK, repair=True).faults
+    fault, *others = site.call(routes.FSCK, repair=True).faults
     assert (fault.store, fault.repaired) == (store, False)
+    stale = [("value index", True)] if store == "vault" else []  # it still has the lost values
+    assert [(one.store, one.repaired) for one in others] == stale
