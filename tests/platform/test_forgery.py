@@ -187,6 +187,8 @@ def test_only_a_commit_changes_a_memory():
         "chain.appender": {"storage/commit.py"},
         "chain.destroy_memory_bodies": {"storage/commit.py"},
         "catalogue.update": {"storage/commit.py"},
+        # The expiries follow a shortening that has committed.
+        "catalogue.set_expiry": {"operations/memory/retention.py"},
         # A repair makes the catalogue say again what the ledger says.
         "catalogue.add": {"storage/commit.py", "operations/admin/catalogue_check.py"},
         "catalogue.drop": {"operations/admin/catalogue_check.py"},

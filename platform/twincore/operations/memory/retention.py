@@ -69,4 +69,4 @@ def sweep_ahead(store: Store, ids: Collection[str]) -> None:
 def _bring_forward(store: Store, connection: Connection, rows: Sequence[catalogue.Row]) -> None:
     for record in opened(store, connection, rows):
         if (row := record.row.ending_by(record.body.expiry)) != record.row:
-            catalogue.update(connection, row)
+            catalogue.set_expiry(connection, row.id, row.expires_at)

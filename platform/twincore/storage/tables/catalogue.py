@@ -242,6 +242,10 @@ def note_use(
     connection.execute(memories.update().where(_c.id == memory), used)
 
 
+def set_expiry(connection: Connection, memory: str, end: float | None) -> None:
+    connection.execute(memories.update().where(_c.id == memory), {"expires_at": end})
+
+
 def unlink(connection: Connection, owner: str, ids: Collection[str]) -> None:
     for table in (value_uses, sources):
         connection.execute(table.delete().where(table.c.owner == owner, table.c.memory.in_(ids)))
