@@ -48,7 +48,7 @@ def test_who_read_this_persons_data_last_month(site, sign_in):
     follow(page, "Who read it")
     follow(page, "Last month")
 
-    answer = ["support", "2", "1", "refund, support", "2025-02-28 23:59"]
+    answer = ["support", "2", "1", "Name, Phone number", "refund, support", "2025-02-28 23:59"]
     expect(page.locator("#readers td")).to_have_text(answer)
     follow(page, "support")
     expect(page.locator(".event summary strong")).to_have_text(["Reveal", "Recall"])

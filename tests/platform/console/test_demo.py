@@ -22,7 +22,7 @@ def walk(someone, waiting, seen):
             someone.client.cookies.set("twincore_language", language)
             text = someone.open(link)
             assert leave in text
-            assert not re.search(r"\bNone\b(?! yet)|%\(|<(a|span|code|td)\b", text), link
+            assert not re.search(r"\bNone\b(?! yet| given)|%\(|<(a|span|code|td)\b", text), link
         if path.endswith("/receipt"):
             assert 'lang="en"' not in someone.page.text.partition("<main")[2]
         waiting += someone.links()

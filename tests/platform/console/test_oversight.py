@@ -117,10 +117,13 @@ def test_an_auditor_sees_headers_and_no_content(site, visitor):
     assert "headers only" in text and not re.search("rowing|Booker", text)
 
 
+OFFICERS_OWN = ("/users", "/find", "/requests", "/breach", "/papers")
+
+
 @pytest.mark.parametrize(
     ("role", "allowed"),
     [
-        ("officer", {"/trail", "/users", "/requests", "/rules", "/try"}),
+        ("officer", {*OFFICERS_OWN, "/trail", "/rules", "/try"}),
         ("reviewer", {"/rules", "/try"}),
         ("auditor", {"/trail", "/rules"}),
         ("admin", set()),
@@ -129,7 +132,7 @@ def test_an_auditor_sees_headers_and_no_content(site, visitor):
 def test_each_role_is_offered_what_it_may_open(site, visitor, role, allowed):
     someone = visitor(site.key(role))
     assert set(someone.links(r"^/\w+$")) == allowed
-    for path in ("/trail", "/users", "/requests", "/rules", "/try"):
+    for path in (*OFFICERS_OWN, "/trail", "/rules", "/try"):
         someone.open(path, 200 if path in allowed else 403)
 
 

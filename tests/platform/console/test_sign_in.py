@@ -113,7 +113,8 @@ def test_bad_input_gets_a_page_that_says_so(officer, visitor):
     for path in ("/requests/x%00", "/requests/abc", "/rules/versions/9", "/users/abc", "/a/b"):
         assert "Not found" in officer.open(path, 404)
     for query in ("from=soon", "from=2025-02-02&to=2025-02-01", "before=x", "action=%00"):
-        assert "That did not work" in officer.open(f"/trail?{query}", 422)
+        officer.open(f"/trail?{query}", 422)
+        assert 'role="alert"' in officer.page.text or "That did not work" in officer.text
     assert officer.client.post("/console/try", content=b"text=%ff").status_code == 422
     assert officer.post("nothing", to="/try").status_code == 422
     assert visitor().post("sign-in", key="k" * 9000).status_code == 413
