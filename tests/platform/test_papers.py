@@ -8,6 +8,7 @@ import pytest
 from support.deployment import refused
 from support.tables import table_with
 
+from twincore.errors import TwincoreError
 from twincore.schemas import routes
 
 MARKUP = "<script>alert(1)</script>{{ 7*7 }} {day}"
@@ -64,6 +65,7 @@ def test_the_package_has_all_of_article_15_and_answers_the_open_request(site, me
         *("Personal details in them Name", "Sensitive topics Health", "Booker 1 0"),
         *("llm.example:8000, to write replies: 1 time", "Our hosting provider", "standard clauses"),
         *("90 days", "the last on 1 May 2025", "stored by: Booker", "We make none"),
+        "Purpose: booking · Source: chat · Stored by: Booker",
         *("to correct your data, to erase it, or to restrict", "object", "Protection Commission"),
         *("I live in York and", "Earlier version: I'm Mia Chen, I live in Leeds", "Lives in York"),
         MARKUP,
@@ -78,6 +80,44 @@ def test_the_package_has_all_of_article_15_and_answers_the_open_request(site, me
         with refused("no_export"):
             memory.access_package(other.id)
         assert memory.get_request(other.id).status == "pending"
+    with pytest.raises(TwincoreError, match="no user id yet"):
+        memory.access_package(memory.create_request("access", contact="m@example.com").id)
+
+
+def test_the_papers_follow_a_shorter_period_and_show_what_a_hold_keeps(site, memory, mia):
+    memory.place_hold("mia", "A claim")
+    site.clock.advance(days=40)
+    table = memory.rules().table.replace("retention_days: 90", "retention_days: 30")
+    proposal = memory.propose(table, "Less", apply_to_stored=True)
+    site.as_key(site.key("reviewer")).approve(proposal.id)
+    memory.activate(proposal.id)
+    paper = memory.access_package(site.request("access", "mia").id)
+    kept = ("written: 30 days", "2 March 2025 Still kept", "Facts that are past their date")
+    assert lacking(paper, *kept, "90 days", "Each is deleted") == ["90 days", "Each is deleted"]
+    applied = "On 12 March 2025, these periods were also applied to what was already stored:"
+    assert not lacking(memory.processing_record(), f"{applied} user-write (30 days).")
+
+
+def test_a_letter_to_someone_who_is_only_mentioned_tells_the_whole_case(site, memory):
+    def says(request, *parts):
+        memory.letter(request.id, language="zh")
+        return not lacking(memory.letter(request.id), *parts)
+
+    memory.remember("Priya Nair hit my car. She is on priya@example.com", user_id="ben")
+    memory.remember("The other driver is on priya@example.com", user_id="eva")
+    ben, eva = memory.subject("ben").subject, memory.place_hold("eva", "A claim").subject
+    for contact, said in (("Priya@example.com", "they do appear"), ("p@example.com", "no memory")):
+        asked = memory.create_request("access", contact=contact)
+        assert says(memory.complete_request(asked.id), said)
+
+    name = memory.erase_value("Priya Nair", [ben], reference="DSR-8")
+    assert says(name, "we erased your details")
+    address = memory.erase_value("priya@example.com", [ben, eva], reference="DSR-8")
+    for one in (name, address):
+        assert says(one, "erased some of your details", "cannot erase all of them yet")
+    memory.refuse_request(address.id, "Art. 17(3)(e)")
+    assert says(address, "erased some of your details", "keep some of them", "Art. 17(3)(e)")
+    assert says(name, "keep some of them")
 
 
 def test_a_letter_says_where_the_request_stands_in_plain_words(site, memory, mia):

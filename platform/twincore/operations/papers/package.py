@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 from twincore.engine.service import Service
@@ -15,7 +16,9 @@ from twincore.schemas.fields import ById
 from twincore.schemas.kinds import FactBody
 from twincore.schemas.papers import PackageQuestion, Paper
 from twincore.schemas.subjects import EXPORTS, OPEN
+from twincore.storage import shortenings
 from twincore.storage.caller import Caller
+from twincore.storage.shortenings import Shortenings
 
 _IN_CLEAR = Action.that(Does.IN_CLEAR)
 
@@ -43,6 +46,16 @@ def _recipients(reads: Iterable[dict[str, Any]], by: str) -> dict[str, _Recipien
     return found
 
 
+def _period(record: dict[str, Any], shortened: Shortenings) -> int | None:
+    """The days that it was written under, or fewer if a later table has reached it."""
+    periods = [record["retention_days"]]
+    if record["expires_at"]:
+        end, start = (datetime.fromisoformat(record[at]) for at in ("expires_at", "created_at"))
+        later = filter(None, (one.days.get(record["rule"]) for one in shortened))
+        periods += [days for days in later if end - start <= timedelta(days, seconds=1)]
+    return min(filter(None, periods), default=None)
+
+
 def _is_working_note(record: dict[str, Any]) -> bool:
     """Facts have a table of their own, and a masking that found nothing holds nothing."""
     has_content = record["text"] or record["metadata"] or record.get("data")
@@ -61,7 +74,7 @@ def package(service: Service, caller: Caller, asked: PackageQuestion) -> Paper:
         requests.complete(service, caller, ById(id=asked.id))
     request = requests.get(service, caller, ById(id=asked.id))
     if (export := request.export) is None:
-        raise Conflict("This request has no export.", code="no_export")
+        raise Conflict(" ".join(["This request has no export.", *seen.warnings]), code="no_export")
     held = [*export["memories"], *export["records"]]
     owner = service.store.keys.subject(request.subject or "")
     values = service.vaults.values(owner).values() if owner else ()
@@ -70,6 +83,13 @@ def package(service: Service, caller: Caller, asked: PackageQuestion) -> Paper:
     bases: dict[str, set[str]] = {r["purpose"]: set() for r in reads if not r.get("withheld")}
     for one in held:
         bases.setdefault(one["purpose"], set()).update(filter(None, [one["legal_basis"]]))
+    shortened, now = service.store.ledger.query(shortenings.read), service.clock()
+    # A hold or a restriction keeps these, and the export's `facts` leaves them out.
+    overdue = [
+        one
+        for one in held
+        if one["expires_at"] and datetime.fromisoformat(one["expires_at"]) <= now
+    ]
     return printing.paper(
         service,
         caller.tenant,
@@ -78,6 +98,9 @@ def package(service: Service, caller: Caller, asked: PackageQuestion) -> Paper:
         request=request,
         export=export,
         held=held,
+        periods=sorted(set(filter(None, (_period(one, shortened) for one in held)))),
+        overdue={one["id"] for one in overdue},
+        old_facts=[one for one in overdue if one["kind"] == FactBody.kind],
         working=[one for one in export["records"] if _is_working_note(one)],
         bases=sorted(bases.items(), key=lambda item: (item[0] is None, item[0] or "")),
         types=sorted({value.type for value in values}),

@@ -14,6 +14,7 @@ from twincore.schemas.actions import Action, Does
 from twincore.schemas.audit import NO_PURPOSE
 from twincore.schemas.papers import Paper, RecordQuestion
 from twincore.storage.caller import Caller
+from twincore.storage.shortenings import Shortening
 
 _WRITES = [action for action in Action.that(Does.STORES) if action.does & Does.ROUTED]
 _COLUMNS = _WRITES, Action.that(Does.READS), Action.that(Does.IN_CLEAR)
@@ -34,6 +35,10 @@ def record(service: Service, caller: Caller, asked: RecordQuestion) -> Paper:
     store, table, happened = service.store, service.rules.table, report(service, caller, asked)
     with store.ledger.snapshot() as connection:
         in_force = history.in_force(store, connection)
+        shortened = [
+            (entry.header.time, store.tenant_body(entry, Shortening).days)
+            for entry in store.entries(connection, action=Action.RETENTION_APPLY)
+        ]
     actors = {
         name: [_total(counts, kind) for kind in _COLUMNS]
         for name, counts in sorted(happened.agents.items())
@@ -48,6 +53,7 @@ def record(service: Service, caller: Caller, asked: RecordQuestion) -> Paper:
         last=asked.until and asked.until - timedelta(microseconds=1),
         in_force=in_force,
         table=table,
+        shortened=shortened,
         storing=[r for r in table.rules if r.outcome.core and "write" in r.when.operations],
         purposes=sorted(ruled.union(happened.uses) - {NO_PURPOSE}),
         without_purpose=happened.uses.get(NO_PURPOSE, 0),
