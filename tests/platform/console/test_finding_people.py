@@ -110,3 +110,5 @@ def test_the_erase_tab_leads_to_the_other_mentions_and_a_hold_is_shown(site, off
     chosen = {f"subject-{ben}": "on", "sure": "on", "value": "Priya Nair"}
     assert "A legal hold keeps the value" in officer.send("erase", **chosen)
     assert "The value stays" in officer.send("refuse", reason="A legal claim")
+    period = dict.fromkeys(("since", "until"), "2025-01-31T00:00")
+    assert "is empty" in officer.send("scope", 422, to="/breach", actor="Priya", **period)

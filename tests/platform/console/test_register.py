@@ -1,5 +1,7 @@
 """An officer's slips and shortcuts end in what is true, and the page says so."""
 
+import re
+
 import pytest
 from support.deployment import refused
 
@@ -85,13 +87,24 @@ def test_the_users_tabs_answer_the_requests_that_are_open(site, officer, mia):
 
 
 def test_a_request_from_someone_who_is_only_mentioned_is_answered(site, officer):
+    def erase(value, subject):
+        officer.open(officer.links("/find.case=")[0])
+        officer.send("search", value=value)
+        offered = re.findall(r'name="(received|reference)"[^>]*value="([^"]*)"', officer.page.text)
+        chosen = {f"subject-{subject}": "on", **dict(offered)}
+        return officer.send("erase", value=value, sure="on", **chosen)
+
     site.memory.remember("My sister is on eva@example.com", user_id="wei")
-    record(officer, "erasure", contact="eva@example.com", received="2025-01-10")
-    request, wei = officer.path, site.memory.subject("wei").subject
-    assert "They are only mentioned" in officer.send("find")
-    officer.send("search", to="/find", value="eva@example.com")
-    text = officer.send("erase", value="eva@example.com", sure="on", **{f"subject-{wei}": "on"})
+    site.memory.remember("Eva Novak hit my car", user_id="ben")
+    wei, ben = site.memory.subject("wei").subject, site.memory.place_hold("ben", TYPED).subject
+    record(officer, "erasure", contact="eva@example.com", received="2025-01-10", reference="DSR-8")
+    request, text = officer.path, officer.send("find")
+    assert "They are only mentioned" in text and "nothing is kept" not in text
+    text = erase("eva@example.com", wei)
     assert officer.path == request and "The value is erased" in text and "eva@" not in text
+    text = erase("Eva Novak", ben)
+    assert TYPED in text and "Received 2025-01-10" in text
+    assert "Erasure · 2025-01-10 · DSR-8 On hold" in officer.open(request)
 
 
 def test_a_read_under_a_restriction_is_shown_as_withheld(site, officer, mia):

@@ -24,6 +24,8 @@ def _exposure(ctx: PageContext) -> Exposure:
     since, until = _time(ctx.given("since")), _time(ctx.given("until"))
     if since and until and since > until:
         raise Invalid("The period ends before it begins.")
+    if since and since == until:
+        raise Invalid("The period is empty. Give a later end.")
     if not ctx.given("actor"):
         raise Invalid("Give the key’s name.")
     return ctx.call(routes.EXPOSURE, actor=ctx.given("actor"), since=since, until=until)

@@ -10,17 +10,24 @@ from twincore.interfaces.console import people
 from twincore.interfaces.console.page_context import PageContext, Screen, address
 from twincore.interfaces.console.pages import register
 from twincore.schemas import routes
+from twincore.schemas.finding import Holders
 
 # A form has at most 50 fields, and each user is one.
 _PAGE = 25
 _CHOSEN = "subject-"
 
 
+def _render(ctx: PageContext, value: str, found: Holders | None) -> Response:
+    """An erasure in the register, which `case` names, lends the form its date and reference."""
+    case = ctx.call(routes.VIEW_REQUEST, id=id) if (id := ctx.asked("case")) else None
+    return ctx.render("find", value=value, found=found, case=case)
+
+
 def ask(ctx: PageContext) -> Response:
     ctx.require(routes.FIND_PERSON)
     if ctx.error and ctx.given("do") == "erase":
         return search(ctx)
-    return ctx.render("find", value=ctx.given("value") or "", found=None)
+    return _render(ctx, ctx.given("value") or "", None)
 
 
 def search(ctx: PageContext, value: str | None = None) -> Response:
@@ -28,7 +35,7 @@ def search(ctx: PageContext, value: str | None = None) -> Response:
         raise Invalid("Give an email address, a phone number or a name.")
     page = {"limit": _PAGE, "cursor": ctx.given("after")}
     found = ctx.call(routes.FIND_PERSON, value=value, mentions=True, **page)
-    return ctx.render("find", value=value, found=found)
+    return _render(ctx, value, found)
 
 
 def search_shared(ctx: PageContext) -> Response:

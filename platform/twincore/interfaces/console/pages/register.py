@@ -14,9 +14,12 @@ from twincore.interfaces.console import people, periods
 from twincore.interfaces.console.page_context import PageContext, Screen, address, attachment, step
 from twincore.interfaces.console.pages import papers
 from twincore.interfaces.console.people import Person
+from twincore.operations.papers import cases
 from twincore.schemas import routes
 from twincore.schemas.fields import Page
 from twincore.schemas.subjects import CHOICES, OPEN, Particulars, Receipt, SubjectRequest
+
+_SUBJECTS_LOOKED_AT = 50
 
 
 def open_requests(ctx: PageContext) -> list[SubjectRequest]:
@@ -90,6 +93,16 @@ def _person(ctx: PageContext, request: SubjectRequest) -> Person | None:
     return None
 
 
+def _case(ctx: PageContext, request: SubjectRequest) -> dict[str, object]:
+    """For the erasure of a value: the others of its case, and the holds that it waits for."""
+    is_tied = request.subjects and request.reference
+    found = ctx.every(routes.REQUESTS, query=request.reference) if is_tied else ()
+    waiting = request.subjects[:_SUBJECTS_LOOKED_AT] if request.status == "held" else ()
+    summaries = filter(None, (ctx.call(routes.VIEW_SUBJECT, id=one) for one in waiting))
+    holds = [hold for summary in summaries for hold in summary.holds]
+    return {"others": cases.others(request, found), "holds": holds}
+
+
 def show(ctx: PageContext, *, searches: bool = False) -> Response:
     request = ctx.call(routes.VIEW_REQUEST, id=ctx.part("id"))
     person, holders = _person(ctx, request), None
@@ -101,7 +114,8 @@ def show(ctx: PageContext, *, searches: bool = False) -> Response:
     erases = request.type == "erasure" and request.status in OPEN
     shared = ctx.call(routes.ELSEWHERE, user_id=person.user_id) if person and erases else None
     known = {"person": person, "summary": summary, "holders": holders, "shared": shared}
-    return ctx.render("request", request=request, controller=ctx.call(routes.CONTROLLER), **known)
+    sender = ctx.call(routes.CONTROLLER)
+    return ctx.render("request", request=request, controller=sender, **known, **_case(ctx, request))
 
 
 def complete(ctx: PageContext) -> Response:
