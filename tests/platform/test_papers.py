@@ -188,6 +188,7 @@ def test_the_commands_take_a_request_from_an_address_to_its_papers(twincore, tmp
     details = twincore.json("controller", "set", "--contact", "privacy@acme.example")
     assert (details["name"], details["purposes"]) == ("Acme", {"ads": "Offers = deals"})
     asked = twincore.json("requests", "create", "access", "--contact", "m@example.com")["id"]
+    asked = asked[:8]  # as the console and the papers show it
     twincore("requests", "amend", asked, "--user", "mia", "--reference", "DSR-7")
     twincore("requests", "show", asked, "-o", tmp_path / "mia.json")
     assert json.loads((tmp_path / "mia.json").read_text())["count"] == 1
@@ -202,3 +203,8 @@ def test_the_commands_take_a_request_from_an_address_to_its_papers(twincore, tmp
     assert (one["user_id"], one["status"]) == ("mia", "completed")
     listed = twincore.json("list", "--user", "mia", "--containing", "omar", "--preserved")
     assert listed["items"] == []
+    for slip in (
+        ("audit", "exposure", "operator", "--since", "2025-01-31", "--until", "2025-01-31"),
+        ("subjects", "erase-value", "Mia Chen", "--subject", "mia"),
+    ):
+        twincore(*slip, exits=2)

@@ -1,5 +1,6 @@
 """Finding a person by a value, erasing that value, and the scope of a breach."""
 
+import re
 import sys
 from itertools import chain
 from pathlib import Path
@@ -72,6 +73,8 @@ def erase_value(
     file: Output = None,
 ) -> None:
     """Destroy a value in these users' memories. Exit 1 means that it is not complete."""
+    if not all(re.fullmatch("[0-9a-f]{32}", one) for one in subjects):
+        raise typer.BadParameter("--subject takes a whole id from a search's `subject` column")
     if not yes and not session.json and sys.stdin.isatty():
         typer.confirm("This cannot be undone. Erase the value?", abort=True)
     asked = {"value": value, "subjects": subjects, "reference": reference}
@@ -110,6 +113,9 @@ def exposure(
     """The scope of a breach: whose data a key read, how much, and whether in clear."""
     from twincore_audit import csv_lines
 
+    # One date for both ends would give a false all-clear.
+    if since and since == until:
+        raise typer.BadParameter("--until is not included, so this period is empty")
     found = session.call(routes.EXPOSURE, {"actor": actor, "since": since, "until": until})
 
     def for_people() -> None:
@@ -129,6 +135,8 @@ def exposure(
         ]
         columns = ("subject", "user id", "memories", "records", "in clear", "types", "special")
         output.table(columns, rows, "It read no user's data in this period.")
+        if found.items:
+            output.say("\nOnly users are counted. People whom they mention may be affected too.")
 
     session.show(found, for_people)
     if file:

@@ -7,6 +7,7 @@ import typer
 
 from twincore.cli import inputs, output
 from twincore.cli.audit import Since, Until
+from twincore.cli.requests import Id, whole_id
 from twincore.cli.session import Session, command
 from twincore.cli.subjects import Output
 from twincore.schemas import routes
@@ -24,26 +25,29 @@ def _give(session: Session, paper: Paper, file: Path | None) -> None:
     if session.json:
         output.json_line({"missing": paper.missing} if file else paper)
     if paper.missing:
-        gaps = ", ".join(paper.missing)
+        options = ("purpose" if field == "purposes" else field for field in paper.missing)
+        gaps = ", ".join("--" + option.replace("_", "-") for option in options)
         output.complain(f"The paper marks gaps. Fill them with `twincore controller set`: {gaps}")
 
 
 @command(app)
-def package(session: Session, id: str, language: Language = "en", file: Output = None) -> None:
+def package(session: Session, id: Id, language: Language = "en", file: Output = None) -> None:
     """A user's data and what Article 15 asks, for an access request. It answers an open one."""
-    _give(session, session.call(routes.PACKAGE, {"id": id, "language": language}), file)
+    asked = {"id": whole_id(session, id), "language": language}
+    _give(session, session.call(routes.PACKAGE, asked), file)
 
 
 @command(app)
 def letter(
     session: Session,
-    id: str,
+    id: Id,
     to: Annotated[str | None, typer.Option(help="The name to greet. It is not stored.")] = None,
     language: Language = "en",
     file: Output = None,
 ) -> None:
     """The letter that tells the person where their request stands."""
-    _give(session, session.call(routes.LETTER, {"id": id, "to": to, "language": language}), file)
+    asked = {"id": whole_id(session, id), "to": to, "language": language}
+    _give(session, session.call(routes.LETTER, asked), file)
 
 
 @command(app)
@@ -96,6 +100,8 @@ def set_details(
         raise typer.BadParameter("--purpose takes SLUG=TEXT")
     with session.connect() as transport:
         before = transport.call(routes.CONTROLLER, {})
+        if not (name or before.name):
+            raise typer.BadParameter("--name is needed the first time")
         purposes = before.purposes | dict(one.split("=", 1) for one in purpose or ())
         fields = before.model_dump() | {k: v or None for k, v in given.items() if v is not None}
         fields["purposes"] = {slug: text for slug, text in purposes.items() if text}

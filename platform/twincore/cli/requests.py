@@ -1,5 +1,6 @@
 """The register of data-subject requests."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -17,6 +18,17 @@ app = typer.Typer(help="The register of data-subject requests.", no_args_is_help
 Contact = Annotated[str | None, typer.Option(help="The email address that it came from.")]
 Reference = Annotated[str | None, typer.Option(help="Your own case number.")]
 Note = Annotated[str | None, typer.Option(help="A note, which only officers read.")]
+Id = Annotated[str, typer.Argument(help="The request's id, or its first eight characters.")]
+
+
+def whole_id(session: Session, id: str) -> str:
+    """The console and the papers give only the start of an id."""
+    if not re.fullmatch("[0-9a-f]{8,31}", id):
+        return id
+    found = [r.id for r in session.call(routes.REQUESTS, {"query": id}) if r.id.startswith(id)]
+    if len(found) > 1:
+        raise typer.BadParameter("several requests' ids start so. Give more of it")
+    return found[0] if found else id
 
 
 def _show(session: Session, request: SubjectRequest) -> None:
@@ -79,8 +91,9 @@ def list_requests(
 
 
 @command(app)
-def show(session: Session, id: str, file: Output = None) -> None:
+def show(session: Session, id: Id, file: Output = None) -> None:
     """Show a request. --output saves its receipt, or its export, which answers it if it is open."""
+    id = whole_id(session, id)
     with session.connect() as transport:
         request = transport.call(routes.REQUEST, {"id": id})
         if file and request.type in EXPORTS and request.status in OPEN and not request.warnings:
@@ -97,7 +110,7 @@ def show(session: Session, id: str, file: Output = None) -> None:
 @command(app)
 def amend(
     session: Session,
-    id: str,
+    id: Id,
     user: User = None,
     contact: Contact = None,
     reference: Reference = None,
@@ -105,12 +118,13 @@ def amend(
 ) -> None:
     """Say whose request it is, set its reference or address, or add a note."""
     change = {"user_id": user, "contact": contact, "reference": reference, "note": note}
-    _show(session, session.call(routes.AMEND, {"id": id, **change}))
+    _show(session, session.call(routes.AMEND, {"id": whole_id(session, id), **change}))
 
 
 @command(app)
-def complete(session: Session, id: str) -> None:
+def complete(session: Session, id: Id) -> None:
     """Carry out a deferred request."""
+    id = whole_id(session, id)
     with session.connect() as transport:
         for one in transport.call(routes.REQUESTS, {"query": id, "status": "pending"}):
             if one.id == id and one.type == "erasure" and one.user_id:
@@ -120,12 +134,12 @@ def complete(session: Session, id: str) -> None:
 
 
 @command(app)
-def extend(session: Session, id: str, reason: Reason) -> None:
+def extend(session: Session, id: Id, reason: Reason) -> None:
     """Take two more months."""
-    _show(session, session.call(routes.EXTEND, {"id": id, "reason": reason}))
+    _show(session, session.call(routes.EXTEND, {"id": whole_id(session, id), "reason": reason}))
 
 
 @command(app)
-def refuse(session: Session, id: str, reason: Reason) -> None:
+def refuse(session: Session, id: Id, reason: Reason) -> None:
     """Refuse an open request."""
-    _show(session, session.call(routes.REFUSE, {"id": id, "reason": reason}))
+    _show(session, session.call(routes.REFUSE, {"id": whole_id(session, id), "reason": reason}))
