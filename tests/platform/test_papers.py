@@ -92,7 +92,7 @@ def test_the_papers_follow_a_shorter_period_and_show_what_a_hold_keeps(site, mem
     site.as_key(site.key("reviewer")).approve(proposal.id)
     memory.activate(proposal.id)
     paper = memory.access_package(site.request("access", "mia").id)
-    kept = ("written: 30 days", "2 March 2025 Still kept", "Facts that are past their date")
+    kept = ("written: 30 days", "2 March 2025 Still kept", "Lives in: York")
     assert lacking(paper, *kept, "90 days", "Each is deleted") == ["90 days", "Each is deleted"]
     applied = "On 12 March 2025, these periods were also applied to what was already stored:"
     assert not lacking(memory.processing_record(), f"{applied} user-write (30 days).")
@@ -109,6 +109,8 @@ def test_a_letter_to_someone_who_is_only_mentioned_tells_the_whole_case(site, me
     for contact, said in (("Priya@example.com", "they do appear"), ("p@example.com", "no memory")):
         asked = memory.create_request("access", contact=contact)
         assert says(memory.complete_request(asked.id), said)
+    asked = memory.create_request("erasure", contact="priya@example.com")
+    assert says(memory.complete_request(asked.id), "may still mention you")
 
     name = memory.erase_value("Priya Nair", [ben], reference="DSR-8")
     assert says(name, "we erased your details")

@@ -99,7 +99,7 @@ def test_a_request_from_someone_who_is_only_mentioned_is_answered(site, officer)
     wei, ben = site.memory.subject("wei").subject, site.memory.place_hold("ben", TYPED).subject
     record(officer, "erasure", contact="eva@example.com", received="2025-01-10", reference="DSR-8")
     request, text = officer.path, officer.send("find")
-    assert "They are only mentioned" in text and "nothing is kept" not in text
+    assert "They are only mentioned" in text and "what was found stays" in text
     text = erase("eva@example.com", wei)
     assert officer.path == request and "The value is erased" in text and "eva@" not in text
     text = erase("Eva Novak", ben)
