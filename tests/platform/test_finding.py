@@ -60,6 +60,7 @@ def test_a_value_finds_its_tenants_users_and_documents(site, memory):
     assert told["ben"][0].text == "<PERSON_1> has not paid yet"
     (read,) = [one for one in memory.export("ben")["reads"] if one["action"] == "mentions"]
     assert read["memories"] == [one.memory_id for one in told["ben"]]
+    assert read["purpose"] == "compliance_review"
     searches = [entry.body for entry in memory.trail(action="search.value")]
     assert searches[0] == {"subjects": 2, "documents": 1} and "riya" not in str(searches)
     with refused("invalid"):

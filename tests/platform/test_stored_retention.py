@@ -64,7 +64,8 @@ def test_the_impact_says_what_then_happens(site):
     assert memory.get(brief.id).expires_at == brief.expires_at
     expiry.expire(site.service)
     assert states(site, old, held, frozen, shared) == ["expired", "live", "live", "live"]
-    assert end.isoformat()[:19] in str(memory.export("mia"))
+    exported = {one["id"]: one for one in memory.export("mia")["memories"]}[recent.id]
+    assert (exported["expires_at"][:19], exported["retention_days"]) == (end.isoformat()[:19], 30)
     site.assert_sound()
 
     memory.release_hold(hold.id)

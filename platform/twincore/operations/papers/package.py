@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from twincore.engine.service import Service
@@ -16,9 +16,7 @@ from twincore.schemas.fields import ById
 from twincore.schemas.kinds import FactBody
 from twincore.schemas.papers import PackageQuestion, Paper
 from twincore.schemas.subjects import EXPORTS, OPEN
-from twincore.storage import shortenings
 from twincore.storage.caller import Caller
-from twincore.storage.shortenings import Shortenings
 
 _IN_CLEAR = Action.that(Does.IN_CLEAR)
 
@@ -44,16 +42,6 @@ def _recipients(reads: Iterable[dict[str, Any]], by: str) -> dict[str, _Recipien
             one.reads += 1
             one.in_clear += read["action"] in _IN_CLEAR
     return found
-
-
-def _period(record: dict[str, Any], shortened: Shortenings) -> int | None:
-    """The days that it was written under, or fewer if a later table has reached it."""
-    periods = [record["retention_days"]]
-    if record["expires_at"]:
-        end, start = (datetime.fromisoformat(record[at]) for at in ("expires_at", "created_at"))
-        later = filter(None, (one.days.get(record["rule"]) for one in shortened))
-        periods += [days for days in later if end - start <= timedelta(days, seconds=1)]
-    return min(filter(None, periods), default=None)
 
 
 def _is_working_note(record: dict[str, Any]) -> bool:
@@ -83,7 +71,7 @@ def package(service: Service, caller: Caller, asked: PackageQuestion) -> Paper:
     bases: dict[str, set[str]] = {r["purpose"]: set() for r in reads if not r.get("withheld")}
     for one in held:
         bases.setdefault(one["purpose"], set()).update(filter(None, [one["legal_basis"]]))
-    shortened, now = service.store.ledger.query(shortenings.read), service.clock()
+    now = service.clock()
     # A hold or a restriction keeps these, and the export's `facts` leaves them out.
     overdue = [
         one
@@ -98,7 +86,7 @@ def package(service: Service, caller: Caller, asked: PackageQuestion) -> Paper:
         request=request,
         export=export,
         held=held,
-        periods=sorted(set(filter(None, (_period(one, shortened) for one in held)))),
+        periods=sorted(set(filter(None, (one["retention_days"] for one in held)))),
         overdue={one["id"] for one in overdue},
         old_facts=[one for one in overdue if one["kind"] == FactBody.kind],
         working=[one for one in export["records"] if _is_working_note(one)],

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from datetime import timedelta
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -124,7 +125,7 @@ def _memory(
         "session_id": now.body.session_id and owner.open_id(now.body.session_id),
         "rule": history[-1].header.rule,
         "legal_basis": compliance.legal_basis,
-        "retention_days": compliance.retention_days,
+        "retention_days": _period(shown, history[-1].header.rule, compliance, shortened),
         "special_categories": compliance.special_categories,
         "earlier_versions": [
             one.shown(values).model_dump(include=_VERSIONED)
@@ -133,6 +134,18 @@ def _memory(
             for one, entry in zip(earlier, history[::2], strict=False)
         ],
     }
+
+
+def _period(
+    shown: Memory, rule: str | None, written: Compliance, shortened: shortenings.Shortenings
+) -> int | None:
+    """The days that it was written under, or fewer if a later table has reached it."""
+    periods = [written.retention_days]
+    if shown.expires_at and rule:
+        lasts = shown.expires_at - shown.created_at
+        later = filter(None, (one.days.get(rule) for one in shortened))
+        periods += [days for days in later if lasts <= timedelta(days, seconds=1)]
+    return min(filter(None, periods), default=None)
 
 
 def _name_conversations(told: Collection[dict[str, Any]]) -> None:

@@ -9,6 +9,7 @@ from twincore.operations.handlers import handles
 from twincore.operations.subjects import publications
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
+from twincore.schemas.console import REVIEW_PURPOSE
 from twincore.schemas.finding import Holder, Holders, Mention, ValueSearch
 from twincore.schemas.kinds import Body, MaskingBody
 from twincore.storage import indexing, records
@@ -66,7 +67,7 @@ def search(service: Service, caller: Caller, wanted: ValueSearch) -> Holders:
         commit.log(caller, Action.FIND_PERSON, counts)
         for owner, holder in page:
             if shown := [mention.memory_id for mention in holder.mentions]:
-                body = {"outcome": "served", "returned": shown}
+                body = {"outcome": "served", "purpose": REVIEW_PURPOSE, "returned": shown}
                 commit.log(caller, Action.MENTIONS, body, owner, core="user")
 
     service.record(work)

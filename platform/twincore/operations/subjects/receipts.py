@@ -62,8 +62,14 @@ _AFTER_A_VALUE = (
         "memories",
         "the words around the value, and its token, which now stands for nothing",
         "They are other people's memories. They also keep the value where the guard missed it, or "
-        "where the table keeps its type in clear. Facts about an erased address are deleted, and "
-        "sealed fragments of them can stay until the ledger's next vacuum.",
+        "where the table keeps its type in clear. A fact that could confirm the value is deleted, "
+        "and sealed fragments of it can stay until the ledger's next vacuum.",
+    ),
+    (
+        "idempotency keys",
+        "keyed hashes of chat messages and imported rows that held the value",
+        "They stop a history that is sent again from bringing the value back. With the keys, one "
+        "can confirm a guess at a whole message.",
     ),
     (
         "checkpoints and ids",
