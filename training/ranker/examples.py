@@ -15,6 +15,7 @@ from twincore.engine import ranking
 from twincore.engine.embedding import Embedder
 from twincore.engine.ranking._evidence import Search
 from twincore.engine.ranking._features import Candidates, candidates
+from twincore.engine.ranking._passages import sentences
 from twincore.engine.ranking._ranker import design
 from twincore.engine.ranking._terms import as_told, terms
 from twincore.storage.cores import Scope, memory_key
@@ -34,10 +35,14 @@ FORMS = {
     "a third standalone": 0.3,
     "all standalone": 0.3,
     "20 or fewer": 0.3,
+    "in short messages": 0.5,
 }
 LOOKUP = "one word, "
 # These recast two people as a user and an assistant.
 CHATS = ("user and assistant", "asked by the user")
+SHORT = "in short messages"
+# The sets in which two people talk.
+PEOPLE = ("locomo", "friends")
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,16 @@ class Example:
 
 
 def examples(history: History, encoder: Embedder, directory: Path) -> Iterator[Example]:
+    people = history.family in PEOPLE
+    forms = [form for form in FORMS if form != SHORT and (people or form not in CHATS)]
+    yield from _examples(history, forms, encoder, directory)
+    if people:
+        yield from _examples(_in_short_messages(history), [SHORT], encoder, directory)
+
+
+def _examples(
+    history: History, forms: list[str], encoder: Embedder, directory: Path
+) -> Iterator[Example]:
     scope, chance = Scope("training", b"training"), random.Random(history.number)
     core = QdrantCore(directory, encoder.dimension)
     core.clear()
@@ -63,9 +78,7 @@ def examples(history: History, encoder: Embedder, directory: Path) -> Iterator[E
     facts = len({turn.session for turn in history.turns}) == len(everything)
     opener = history.turns[0].masked.speaker
 
-    for form in FORMS:
-        if form in CHATS and history.family != "locomo":
-            continue
+    for form in forms:
         corpus = _shelve(history, form, chance)
         asked = [(form, query) for query in history.queries]
         if form == "asked by the user":
@@ -84,6 +97,32 @@ def examples(history: History, encoder: Embedder, directory: Path) -> Iterator[E
             fold = (number if facts else history.number) % 5
             yield Example(history.family, name, fold, query, found, design(found).T, relevant)
     core.close()
+
+
+def _in_short_messages(history: History) -> History:
+    """The history as people text: a message for each sentence, so that a speaker sends several.
+
+    Of an evidence turn, the message that shares the most terms with the answer is the evidence.
+    The question's terms break ties.
+    """
+    messages = {
+        turn.id: [
+            replace(turn, id=f"{turn.id}.{number}", masked=_with(turn.masked, text=text))
+            for number, span in enumerate(sentences(turn.masked.text))
+            if (text := turn.masked.text[slice(*span)].strip())
+        ]
+        for turn in history.turns
+    }
+
+    def evidence(query: Query) -> Iterator[str]:
+        sought = [set(terms(text)) for text in (query.answer, query.masked.text)]
+        for parts in map(messages.get, query.evidence):
+            shared = [[len(s.intersection(terms(p.masked.text))) for s in sought] for p in parts]
+            yield parts[shared.index(max(shared))].id
+
+    queries = [replace(query, evidence=frozenset(evidence(query))) for query in history.queries]
+    turns = [message for parts in messages.values() for message in parts]
+    return replace(history, turns=turns, queries=queries)
 
 
 def _lookups(history: History) -> list[Query]:

@@ -1,6 +1,6 @@
 """Fit the ranker's weights, and report recall on histories that each fit did not see.
 
-python training/ranker/fit.py DATA/recall
+python training/ranker/fit.py DATA/recall [--without locomo]
 """
 
 import argparse
@@ -68,11 +68,11 @@ def fit(data: list[Example]) -> np.ndarray:
         loss = lower
 
 
-def cross_validate(data: list[Example]) -> list[np.ndarray]:
-    """Print held-out recall, and return the weights fitted without each fold."""
+def cross_validate(data: list[Example], fitted: list[Example]) -> list[np.ndarray]:
+    """Print held-out recall on `data`, and return the weights of `fitted` without each fold."""
     results, folds = defaultdict(list), []
     for fold in sorted({example.fold for example in data}):
-        weights = fit([example for example in data if example.fold != fold])
+        weights = fit([example for example in fitted if example.fold != fold])
         folds.append(weights)
         for example in (example for example in data if example.fold == fold):
             totals = example.features @ weights
@@ -99,23 +99,25 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of recall sets")
     parser.add_argument("--cache", type=Path, help="keep masked texts and vectors here")
     parser.add_argument("--keep-masks", action="store_true", help="even if the guard has changed")
+    parser.add_argument("--without", metavar="SET", help="report on this set, but fit none of it")
     parser.add_argument("--dry-run", action="store_true", help="report, but keep the old weights")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
         cache = options.cache or Path(scratch)
         cache.mkdir(parents=True, exist_ok=True)
-        model = twincore_encoders.load()
+        model = twincore_encoders.load(twincore_encoders.GUARD_MODEL)
         embedder = embedding.local(twincore_encoders.GUARD_MODEL)
         vectors = CachedVectors(embedder, cache)
         encoder = replace(embedder, embed=vectors.embed)
         histories = read(options.data, model, cache, remask=not options.keep_masks)
         data = [e for h in histories for e in examples(h, encoder, Path(scratch) / "core")]
         vectors.save()
-    folds = cross_validate(data)
+    fitted = [example for example in data if example.family != options.without]
+    folds = cross_validate(data, fitted)
     if not options.dry_run:
         source = "Fitted by training/ranker/fit.py; docs/recall.md credits the data."
-        text = json.dumps({"source": source, "weights": named(fit(data))}, indent=2)
+        text = json.dumps({"source": source, "weights": named(fit(fitted))}, indent=2)
         Path(ranking.__file__).with_name("weights.json").write_text(text + "\n")
         # For benchmarks/recall_quality.py, which asks each question with weights that never saw it.
         held_out = json.dumps([named(weights) for weights in folds], indent=2)

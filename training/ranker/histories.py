@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+import written
 
 import twincore_guard
 from twincore.engine.embedding import Embedder
@@ -30,6 +31,7 @@ class Query:
     masked: Masked
     category: int
     evidence: frozenset[str]
+    answer: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class CachedVectors:
 def read(folder: Path, encoder: Encoder, cache: Path, *, remask: bool) -> list[History]:
     guard = Guard(encoder)
     histories = []
-    for path in sorted(folder.glob("*.json")):
-        data = json.loads(path.read_bytes())
+    for path in [*sorted(folder.glob("*.json")), *sorted(written.FOLDER.glob("*.txt"))]:
+        data = (json.loads if path.suffix == ".json" else written.parse)(path.read_text("utf-8"))
         saved = cache / f"masked-{_digest(path.read_bytes())}.json"
         stored = json.loads(saved.read_bytes()) if saved.exists() else None
         if stored is None or (remask and stored["guard"] != _guard_digest()):
@@ -72,14 +74,19 @@ def read(folder: Path, encoder: Encoder, cache: Path, *, remask: bool) -> list[H
             for turn, masked in zip(data["turns"], stored["turns"], strict=True)
         ]
         queries = [
-            Query(_restore(masked), query["category"], frozenset(query["evidence"]))
-            for query, masked in zip(data["questions"], stored["queries"], strict=True)
+            _query(question, _restore(masked))
+            for question, masked in zip(data["questions"], stored["queries"], strict=True)
         ]
         family, _, number = path.stem.rpartition("-")
         if not number.isdigit():
             family, number = path.stem, "0"
         histories.append(History(family, int(number), turns, queries))
     return histories
+
+
+def _query(question: dict, masked: Masked) -> Query:
+    answer = str(question.get("answer", ""))
+    return Query(masked, question["category"], frozenset(question["evidence"]), answer)
 
 
 def _mask(guard: Guard, data: dict) -> dict:

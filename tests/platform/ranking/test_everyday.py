@@ -26,5 +26,10 @@ def test_two_questions_do_not_make_facts_a_dialogue(memory):
 def test_asking_the_assistant_for_something_is_not_asking_what_it_said():
     for query in ("你能推荐一家适合我的餐厅吗？", "请你介绍一下苏州", "did you note my diet?"):
         assert not _cues.ASKS_MACHINE.search(query)
-    for query in ("你上次推荐了什么电影？", "what did you recommend?"):
+    for query in (
+        "你上次推荐了什么电影？",
+        "what did you recommend?",
+        "which route did you propose?",
+        "show me your earlier packing list",
+    ):
         assert _cues.ASKS_MACHINE.search(query)

@@ -40,12 +40,22 @@ ASKS_PAST = re.compile(
     r"|了|过|曾经?|提到|聊的|说的"
 )
 ASKS_MACHINE = re.compile(
-    r"\b(?:did you (?:say|tell|give|write|send|make|recommend|suggest|mention|advise|explain|list)"
-    r"|you(?: had| have|'ve)? (?:said|told|gave|wrote|sent|made|\w{3,}ed)"
-    r"|your (?:\w+ )?(?:advice|answer|recommendation|suggestion|tip|idea)s?|the assistant)\b"
+    # "Did you note my diet?" is about what the user said.
+    r"\b(?:did(?:n['’]t)? you (?!note|remember|save|store|record|know|hear|get|forget|catch)\w+"
+    r"|(?:have|had) you (?:said|told|given|written|sent|made|recommended|suggested|mentioned)"
+    r"|you(?: had| have|['’]ve)?(?: just| once| previously| earlier)? "
+    r"(?:said|told|gave|given|wrote|written|sent|made|came up|\w{3,}ed)"
+    r"|your (?:\w+ ){0,2}(?:advice|answer|reply|response|recommendation|suggestion|tip|idea|plan"
+    r"|list|explanation|recipe|draft|summary|example)s?"
+    r"|(?:was|were) (?:i |we )?(?:told|advised|recommended|suggested)(?! by)"
+    r"|according to you|the assistant)\b"
     # "Can you recommend…" asks for something new, and not for what was said.
     r"|(?<![和跟向给对与诉问请])你(?![能可会帮])"
     r"[^，。？！,我]{0,5}(?:[给向为跟对和]我)?(?:推荐|建议|说|告诉|提到|介绍|写|教)"
+)
+ASKS_BOTH = re.compile(
+    r"\bwe(?:['’]ve| have| had)? (?:discuss|talk|cover|solve|decide|agree|went over|came up)"
+    r"|(?:我们|咱们)[^，。？！,]{0,4}(?:讨论|聊|谈|商量)"
 )
 ASKS_MANY = re.compile(
     r"\b(?:what|which) (?:[\w-]+ ){0,4}?[a-z]+[^s ]s (?:has|have|did|do|does|are|were)\b"

@@ -37,6 +37,10 @@ AROUND = (
     "context.window",
     "context.wide_window",
     "context.wide_window_for_list",
+    "context.next_meaning",
+    "context.next_keywords",
+    "context.reply_meaning",
+    "context.reply_keywords",
     "session.keywords",
     "session.first_mention",
     "session.keywords_for_list",
@@ -48,8 +52,12 @@ AROUND = (
     "shape.proper_names",
     "shape.names_when_asked",
     "shape.opening",
+    "shape.passages",
     "speaker.at_length",
+    "speaker.with_meaning",
+    "speaker.further_reply",
     "time.at_length",
+    "meaning.with_keywords",
 )
 
 _CANDIDATES = 160
@@ -58,6 +66,10 @@ _OFFSETS = np.arange(-_REACH, _REACH + 1)
 _CLOSE = slice(_REACH - 2, _REACH + 3)
 _FADE = np.array([0.7, 0.8, 1, 0.6, 0.5], np.float32)[:, None, None]
 _CONTEXT_TERMS = 24
+# The best of many passages is a good match by chance, but the chance levels off.
+_MANY_PASSAGES = 12
+# A turn of this `Shape.length`, about 120 letters, holds more than a bare question.
+_TELLS_TOO = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,23 +108,47 @@ def candidates(layout: Layout, question: Question, evidence: Evidence, limit: in
     if talk.any():
         context, session = _context(layout, evidence, rows), _session(layout, evidence, rows)
         names, length = records["proper_names"] / 2, records["length"]
+        # People tell an assistant about themselves in the course of asking it for something.
+        prompts = _next(layout, rows, layout.machine) & ~layout.machine[rows]
+        following = [_next(layout, rows, column) for column in columns[:2]]
+        wants_user = role.max(where=~layout.machine, initial=0)
         around[:] = (
             *context,
             context[-1] * question.asks_many,
+            *following,
+            *(column * prompts * role[rows] for column in following),
             *session,
             session[0] * question.asks_many,
             np.ones(len(rows)),
-            records["ends_asking"],
+            records["ends_asking"] & ~(prompts & (length > _TELLS_TOO)),
             records["dated"],
             records["recounts"],
             records["counts"],
             names,
             names * question.asks_name,
             2 / (2 + rows - layout.starts[layout.thread[rows]]),
+            np.log(np.minimum(records["passages"], _MANY_PASSAGES)),
             length * (named + role)[rows],
+            own[0] * (named + role)[rows],
+            _further_replies(layout.machine[rows], own[0] + 4 * own[1]) * wants_user,
             length * inside[rows],
+            own[0] * own[1],
         )
     return Candidates(rows, own, around, talk, layout.thread[rows] if question.asks_many else None)
+
+
+def _next(layout: Layout, rows: Rows, column: NDArray[Any]) -> NDArray[Any]:
+    """The value for the turn after each row, or zero at the end of a thread."""
+    after = (rows + 1) % layout.size
+    return np.asarray(column[after] * layout.linked[after])
+
+
+def _further_replies(machine: NDArray[np.bool_], match: Floats) -> Floats:
+    """Grows with how many of an assistant's turns match better. It repeats itself at length."""
+    replies = np.flatnonzero(machine)
+    better = np.zeros(len(machine), np.float32)
+    better[replies] = np.searchsorted(np.sort(-match[replies]), -match[replies])
+    return np.log1p(better)
 
 
 def _superseded(records: NDArray[Any], match: Floats) -> Floats:

@@ -21,7 +21,7 @@ def speakers(layout: Layout, question: Question) -> tuple[Floats, Floats]:
     for place, name in enumerate(names[:4]):
         strength = 1 if len(names) == 1 else 0.5 if place == 0 else 0.15
         np.maximum(named, np.float32(strength) * _spoken_by(layout, name), out=named)
-    if layout.has_machine and not names:
+    if layout.has_machine and not names and (question.asks_machine or not question.asks_both):
         sure = question.asks_machine or question.asks_self
         role[layout.machine == question.asks_machine] = 1 if sure else 0.5
     return named, role

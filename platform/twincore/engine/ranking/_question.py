@@ -35,6 +35,7 @@ class Question:
     asks_latest: bool
     asks_past: bool
     asks_machine: bool
+    asks_both: bool
     asks_many: bool
     asks_name: bool
     asks_self: bool
@@ -72,6 +73,7 @@ def ask(encoder: Embedder, query: Masked, now: datetime) -> Question:
         asks_latest=bool(_cues.ASKS_LATEST.search(lower.rstrip().rpartition("\n")[2])),
         asks_past=bool(_cues.ASKS_PAST.search(lower)),
         asks_machine=bool(_cues.ASKS_MACHINE.search(lower)),
+        asks_both=bool(_cues.ASKS_BOTH.search(lower)),
         asks_many=bool(_cues.ASKS_MANY.search(lower)),
         asks_self=bool(_cues.ASKS_SELF.search(lower)),
         is_lookup=_cues.is_lookup(lower),
