@@ -21,7 +21,7 @@ from twincore import Twincore
 from twincore.engine.ranking import _ranker
 
 FOLDS = json.loads((Path(__file__).parents[1] / "training/ranker/folds.json").read_bytes())
-FITTED = ("locomo", "zh-madial", "zh-memorybank")
+FITTED = ("zh-madial", "zh-memorybank")
 CUTS = (5, 10)
 LOCOMO = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
 TARGETS = {

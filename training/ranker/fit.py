@@ -1,6 +1,6 @@
 """Fit the ranker's weights, and report recall on histories that each fit did not see.
 
-python training/ranker/fit.py DATA/recall [--without locomo]
+python training/ranker/fit.py DATA/recall [--cache DIR] [--dry-run] [--with-locomo]
 """
 
 import argparse
@@ -19,7 +19,7 @@ from twincore.engine import embedding, ranking
 from twincore.engine.ranking._ranker import WEIGHTS, variety
 
 # Each weight is pulled towards zero, or towards a value set by judgement where the sets hold
-# few examples: they have hardly any assistant, and no fact that a later one replaces.
+# few examples: they have few assistants, and hardly a fact that a later one replaces.
 PULL = 2.0
 PRIORS = {
     "fact:speaker.role": (0.7, 100.0),
@@ -27,7 +27,7 @@ PRIORS = {
     "fact:time.latest": (2.0, 100.0),
     "turn:time.latest": (1.0, 30.0),
 }
-# The Chinese sets are small, and the only ones with real facts or an assistant.
+# MADial is small, and the only set of standalone facts.
 FAMILIES = {"zh-madial": 2.0}
 MULTI_HOP = 1
 
@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of recall sets")
     parser.add_argument("--cache", type=Path, help="keep masked texts and vectors here")
     parser.add_argument("--keep-masks", action="store_true", help="even if the guard has changed")
-    parser.add_argument("--without", metavar="SET", help="report on this set, but fit none of it")
+    parser.add_argument("--with-locomo", action="store_true", help="fit it too, in a dry run")
     parser.add_argument("--dry-run", action="store_true", help="report, but keep the old weights")
     options = parser.parse_args()
 
@@ -113,9 +113,10 @@ def main() -> None:
         histories = read(options.data, model, cache, remask=not options.keep_masks)
         data = [e for h in histories for e in examples(h, encoder, Path(scratch) / "core")]
         vectors.save()
-    fitted = [example for example in data if example.family != options.without]
+    # LoCoMo's licence is non-commercial, so no shipped weight is fitted on it.
+    fitted = [example for example in data if options.with_locomo or example.family != "locomo"]
     folds = cross_validate(data, fitted)
-    if not options.dry_run:
+    if not (options.dry_run or options.with_locomo):
         source = "Fitted by training/ranker/fit.py; docs/recall.md credits the data."
         text = json.dumps({"source": source, "weights": named(fit(fitted))}, indent=2)
         Path(ranking.__file__).with_name("weights.json").write_text(text + "\n")
