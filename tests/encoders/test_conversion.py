@@ -49,5 +49,6 @@ def test_the_compact_tokenizer_agrees_with_the_published_one(model):
     published.no_padding()
     published.no_truncation()
     for text in [*TEXTS, "ｆｕｌｌ　ｗｉｄｔｈ 😀\nПривет", "two  spaces"]:
-        expected = published.encode(text, add_special_tokens=False).ids
+        # One tokenizer has a piece for a final space. sentence-transformers strips that first.
+        expected = published.encode(text.strip(), add_special_tokens=False).ids
         assert twincore_encoders.load(model).pieces(text).ids == expected

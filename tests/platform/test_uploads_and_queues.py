@@ -204,7 +204,9 @@ def test_a_short_reason_does_not_queue_behind_a_flood(site, pool, scanned):
     with models_taken(site):
         holding = pool.submit(site.call, routes.HOLD, user_id="mia", reason="a dispute")
         assert holding.result(20).reason == "a dispute"
-    assert "a dispute" in scanned
+        table = site.memory.rules().table + "# changed\n"
+        assert pool.submit(site.memory.propose, table, "a comment").result(20).status == "open"
+    assert "a comment" in scanned
 
 
 @pytest.mark.parametrize(

@@ -161,17 +161,23 @@ def _superseded(records: NDArray[Any], match: Floats) -> Floats:
 
 
 def _mentions(layout: Layout, question: Question, evidence: Evidence) -> Floats:
-    """The share of the query's tokens that each row holds, speakers' names aside.
+    """The share of the query's tokens and values that each row holds, speakers' names aside.
 
     A name that half of the memories hold is no rare term, yet it rules out the other half.
     """
     sought = np.array(
         [bool(ANY.match(t)) and not layout.takes_part(name_code(t)) for t in question.terms]
     )
-    if not sought.any():
+    if not (count := sought.sum() + len(question.values)):
         return np.zeros(layout.size, np.float32)
-    held = np.bincount(evidence.row[sought[evidence.term]], minlength=layout.size)
-    return np.asarray(held / sought.sum(), np.float32)
+
+    def holding(wanted: NDArray[np.bool_]) -> Rows:
+        return np.bincount(evidence.row[wanted[evidence.term]], minlength=layout.size)
+
+    held = holding(sought)
+    for value in question.values:
+        held += holding(np.array([term in value for term in question.terms])) == len(value)
+    return np.asarray(held / count, np.float32)
 
 
 def _shortlist(layout: Layout, evidence: Evidence, hints: Floats, count: int) -> Rows:

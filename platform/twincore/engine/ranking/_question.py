@@ -40,6 +40,8 @@ class Question:
     asks_name: bool
     asks_self: bool
     is_lookup: bool
+    # The terms of each value that is sought in clear, in place of its token.
+    values: tuple[frozenset[str], ...] = ()
 
     def closeness(self, other: "Question") -> float:
         """In meaning, on the scale that all embedders share. It is 0 if that is not known."""

@@ -1,6 +1,7 @@
 """Searching system memory for the names and contact details that a rule kept in clear there."""
 
 from dataclasses import replace
+from itertools import chain
 
 from twincore.engine import ranking
 from twincore.operations.memory.read import Reading
@@ -20,10 +21,11 @@ def asked_of(owner: Owner, reading: Reading, question: ranking.Question) -> rank
     if owner.subject or not (masked and isinstance(request, Recall)):
         return question
     found = (one for one in masked.findings if one.field == "text" and one.type in kept)
-    values = " ".join(request.query[one.start : one.end] for one in found)
-    if not (words := list(dict.fromkeys(ranking.terms(values)))[-_MAX_TERMS:]):
+    values = [ranking.terms(request.query[one.start : one.end]) for one in found][-_MAX_TERMS:]
+    if not (words := list(dict.fromkeys(chain(*values)))[-_MAX_TERMS:]):
         return question
     # A token brings terms such as "email address", which would favour what was masked.
     said = set(ranking.terms(tokens.ANY.sub(" ", masked.text)))
     others = (term for term in question.terms if term in said)
-    return replace(question, terms=tuple(dict.fromkeys([*words, *others])))
+    whole = tuple(frozenset(value) for value in values if value)
+    return replace(question, terms=tuple(dict.fromkeys([*words, *others])), values=whole)
