@@ -324,4 +324,5 @@ RECORDS = {
     "state": lambda record: record["metadata"].values(),
     "block": lambda record: [record["text"]],
     "record:mask": lambda record: [record["text"]],
+    "fact": lambda record: [],  # derived from a memory, and `fsck` checks that it goes with that
 }
