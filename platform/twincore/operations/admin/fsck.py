@@ -60,8 +60,12 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
         faults += _check_value_index(service.store, request.repair)
         if request.repair:
             purge.purge(service)
-    for indexer in service.index.indexers.values():
-        faults += _check_core(service, indexer, request.repair, replayed)
+    for core, indexer in service.index.indexers.items():
+        try:
+            faults += _check_core(service, indexer, request.repair, replayed)
+        except Tampered:  # the ledger has verified, so a row points to another's entry
+            problem = "it cannot be checked until the catalogue is repaired"
+            faults.append(Fault(store=f"{core} core", problem=problem))
     body = {"faults": len(faults), "repaired": sum(fault.repaired for fault in faults)}
     service.record(lambda commit: commit.log(caller, Action.FSCK, body))
     return Checked(memories=count, faults=faults)
