@@ -5,6 +5,7 @@ import os
 import threading
 from array import array
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,15 @@ from twincore_encoders._errors import EncoderError
 from twincore_encoders._passages import cut
 from twincore_encoders._pausing import pause
 from twincore_encoders._sharing import shared
-from twincore_encoders._source import DEFAULT_MODEL, GUARD_MODEL, converted, graphs
+from twincore_encoders._source import DEFAULT_MODEL, GUARD_MODEL, converted, graphs, halves
 from twincore_encoders._tokenizer import Pieces, in_parts, open_tokenizer
 
 # A passage is split again on its own, and its first and last word may then take more pieces.
 _SLACK = 6
 # Whoever reads the lower layers next reads a sentence or two, so longer texts' are not kept.
 _MOST_SHARED_PIECES = 64
+# Half of the layers read this many in a few milliseconds, so there is no need to pause within.
+_SHORT_PIECES = 64
 _loaded: dict[Path, "Encoder"] = {}
 _loading = threading.Lock()
 
@@ -59,11 +62,9 @@ class Encoder:
         self._split = open_tokenizer(folder)
         self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._scales = np.load(folder / "scales.npy")
-        self._graphs = [
-            (graph, [output.name for output in graph.get_outputs()])
-            for graph in (open_graph(path, fused=fused) for path in graphs(folder))
-        ]
-        self._top: str = self._graphs[-1][1][-1]
+        self._halves = _opened(halves(folder), fused)
+        self._layers = cache(lambda: _opened(graphs(folder), fused))
+        self._top: str = self._halves[-1][1][-1]
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector a text. What does not fit the model is dropped: see `passages`."""
@@ -124,13 +125,19 @@ class Encoder:
         framed = np.array([self._first_id, *ids, self._last_id])
         state = (self._words[framed] * self._scales[framed])[None]
         made: dict[str, Any] = {}
-        for graph, names in self._graphs:
+        # Each run gives up the GIL and waits for it again, so only a long text goes by layers.
+        for graph, names in self._halves if len(ids) <= _SHORT_PIECES else self._layers():
             if all(name in made for name in wanted):
                 break
             pause()
             made.update(zip(names, graph.run(names, {"x": state}), strict=True))
             state = made[names[-1]]
         return made
+
+
+def _opened(paths: Sequence[Path], fused: bool) -> list[tuple[Any, list[str]]]:
+    sessions = (open_graph(path, fused=fused) for path in paths)
+    return [(graph, [output.name for output in graph.get_outputs()]) for graph in sessions]
 
 
 def open_graph(path: Path, *, fused: bool = True) -> Any:

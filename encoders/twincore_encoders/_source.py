@@ -50,17 +50,21 @@ def converted(model: str) -> Path:
     return target
 
 
+def halves(folder: Path) -> list[Path]:
+    return [folder / "lower.onnx", folder / "upper.onnx"]
+
+
 def graphs(folder: Path) -> list[Path]:
     """The graphs to run in turn: one a layer, so that work can pause between them.
 
     They are cut from the two halves on first use. A folder that cannot be written runs its halves,
     which give the same numbers.
     """
-    halves, layers = [folder / "lower.onnx", folder / "upper.onnx"], folder / "layers"
+    layers = folder / "layers"
     try:
-        _build_once(layers, f"{folder}.lock", partial(_cut, halves))
+        _build_once(layers, f"{folder}.lock", partial(_cut, halves(folder)))
     except OSError:
-        return halves
+        return halves(folder)
     return sorted(layers.glob("*.onnx"))
 
 

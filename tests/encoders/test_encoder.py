@@ -66,10 +66,10 @@ def test_a_model_that_cannot_be_used_is_named_and_leaves_nothing(tmp_path, monke
     assert not [path for path in (tmp_path / "cache").iterdir() if path.is_dir()]
 
 
-def test_the_model_pauses_at_each_layer_and_only_inside_the_block(encoder):
+def test_the_model_pauses_at_each_layer_of_a_long_text_and_only_inside_the_block(encoder):
     pauses = []
     with pausing(lambda: pauses.append(1)):
-        encoder.embed(["The train leaves at six"])
+        encoder.embed(["The train leaves at six. " * 20])
     seen = len(pauses)
     pause()
     assert len(pauses) == seen >= 12

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from twincore.engine import timeline
+from twincore.engine.parallel import spread
 from twincore.engine.service import Service
 from twincore.operations.memory import extractor, relations
 from twincore.schemas.actions import Action, Does
@@ -91,23 +92,19 @@ def locality_of(owner: Owner, relation: str, revealed: Content) -> list[str]:
     return sorted({owner.hash("locality", word)[:8] for word in words})
 
 
-def _explicit(service: Service, version: Version[Body], follows: Masked | None) -> list[Derived]:
+def _explicit(
+    service: Service, version: Version[Body], stated: Sequence[extractor.Found]
+) -> Iterator[Derived]:
     """What a message says outright."""
-    masked, found = version.masked, []
-    if (subject := subject_of(masked)) is None:
-        return []
-    answers = not version.previous and extractor.may_be_an_answer(masked.text)
-    prompt = _prompt(service, version, follows) if answers else ""
-    for one in extractor.extract(masked.text, prompt):
-        said = masked.statement(one.relation, one.start, one.end, by_speaker=subject != USER)
+    masked = version.masked
+    for one in stated:
+        by_speaker = subject_of(masked) != USER
+        said = masked.statement(one.relation, one.start, one.end, by_speaker=by_speaker)
         locality = []
         if one.relation in _NAMED:
             revealed = said.reveal(service.vaults.values_in(version.owner, [said]))
             locality = locality_of(version.owner, one.relation, revealed)
-        found.append(
-            Derived(said, one.relation, [version.id], effect=one.effect, locality=locality)
-        )
-    return found
+        yield Derived(said, one.relation, [version.id], effect=one.effect, locality=locality)
 
 
 def prepare(
@@ -115,35 +112,53 @@ def prepare(
 ) -> Iterator[_Derivation]:
     """Read each memory's facts now, and give what records them in the memory's own commit."""
     last: dict[tuple[str, str | None], Masked] = {}
-    for version in versions:
-        conversation = version.owner.id, version.body.session
-        yield _derivation(service, caller, version, last.get(conversation))
-        last[conversation] = version.masked
+    turns: dict[int, tuple[str, str]] = {}  # by position: a person's words, and what they answer
+    for position, version in enumerate(versions):
+        masked, conversation = version.masked, (version.owner.id, version.body.session)
+        if _is_turn(version) and subject_of(masked):
+            answers = not version.previous and extractor.may_be_an_answer(masked.text)
+            prompt = _prompt(service, version, last.get(conversation)) if answers else ""
+            turns[position] = masked.text, prompt
+        last[conversation] = masked
+    read = spread(_extract, [*turns.values()]) if turns else []
+    stated = dict(zip(turns, read, strict=True))
+    for position, version in enumerate(versions):
+        found = list(_explicit(service, version, stated.get(position, ())))
+        yield _derivation(service, caller, version, found)
+
+
+def _extract(turns: Sequence[tuple[str, str]]) -> list[list[extractor.Found]]:
+    return [extractor.extract(text, prompt) for text, prompt in turns]
+
+
+def _is_reworded(version: Version[Body]) -> bool:
+    now, was = version.masked, version.previous and version.previous.masked
+    return not was or (now.text, now.speaker) != (was.text, was.speaker)
+
+
+def _is_new(version: Version[Body]) -> bool:
+    before = version.previous
+    return bool(version.action.does & Does.EMBEDS) and (
+        before is None
+        or _is_reworded(version)
+        or version.body.occurred_at != before.body.occurred_at
+        or subject_of(version.masked) != subject_of(before.masked)
+    )
+
+
+def _is_turn(version: Version[Body]) -> bool:
+    return _is_new(version) and version.owner.subject is not None and version.body.kind == "message"
 
 
 def _derivation(
-    service: Service, caller: Caller, version: Version[Body], follows: Masked | None
+    service: Service, caller: Caller, version: Version[Body], found: Sequence[Derived]
 ) -> _Derivation:
-    masked, before = version.masked, version.previous
-    reworded = not before or (masked.text, masked.speaker) != (
-        before.masked.text,
-        before.masked.speaker,
-    )
-    is_new = bool(version.action.does & Does.EMBEDS) and (
-        before is None
-        or reworded
-        or version.body.occurred_at != before.body.occurred_at
-        or subject_of(masked) != subject_of(before.masked)
-    )
-    is_turn = is_new and version.owner.subject is not None and version.body.kind == "message"
-    found = _explicit(service, version, follows) if is_turn else []
-
     def record(commit: Commit, placed: Placed[Body]) -> None:
-        if is_new and before:
-            _retract(commit, caller, placed, extracted_only=not reworded)
+        if version.previous and _is_new(version):
+            _retract(commit, caller, placed, extracted_only=not _is_reworded(version))
         for derived in found:
             commit.put(caller, derived.version(placed))
-        if is_turn and service.settings.llm_url:
+        if service.settings.llm_url and _is_turn(version):
             now = commit.now.timestamp()
             extractions.owe(commit.connection, version.owner, version.id, version.body.session, now)
 
