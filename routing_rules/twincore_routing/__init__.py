@@ -4,7 +4,11 @@ from importlib import resources
 
 from twincore_routing._decision import Decay, Decision, Join, Traits
 from twincore_routing._diff import Change, diff
+from twincore_routing._edit import EditError, add_item, put
 from twincore_routing._lint import lint, parse
+from twincore_routing._merge import carry_over
+from twincore_routing._message import Message, Series, Term
+from twincore_routing._policy import allowed_actions
 from twincore_routing._problems import Problem, TableError
 from twincore_routing._replay import Impact, Move, replay
 from twincore_routing._shape import json_schema
@@ -21,20 +25,28 @@ __all__ = [
     "Change",
     "Decay",
     "Decision",
+    "EditError",
     "GuardPolicy",
     "Impact",
     "Join",
+    "Message",
     "Move",
     "Problem",
+    "Series",
     "Table",
     "TableError",
+    "Term",
     "Traits",
     "Workflow",
+    "add_item",
+    "allowed_actions",
+    "carry_over",
     "default_table",
     "diff",
     "json_schema",
     "lint",
     "parse",
+    "put",
     "replay",
 ]
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from twincore_routing import _phrases
 from twincore_routing._decision import Decay, is_listed
+from twincore_routing._message import Message, Series
 from twincore_routing._phrases import changed
 from twincore_routing._reach import Reach
 from twincore_routing._rule import OPERATIONS, Outcome, Rule
@@ -20,11 +22,24 @@ class Handover:
     after: Rule
     terms: tuple[str, ...]
 
-    def __str__(self) -> str:
+    def told(self) -> Message:
         was = self.before.outcome if self.before else Outcome()
-        losses = "; ".join(changed(term, was, self.after.outcome) for term in self.terms)
-        origin = f"rule {self.before.id} took" if self.before else "matched no rule"
-        return f"Some {self.operation}s that {origin} now go to rule {self.after.id}: {losses}."
+        losses = Series(
+            "%(loss)s; %(next)s", (changed(t, was, self.after.outcome) for t in self.terms)
+        )
+        which = _phrases.OPERATIONS[self.operation]
+        origin = (
+            Message("rule %(id)s took", id=self.before.id)
+            if self.before
+            else Message("matched no rule")
+        )
+        return Message(
+            "Some %(which)s that %(origin)s now go to rule %(id)s: %(losses)s.",
+            which=which,
+            origin=origin,
+            id=self.after.id,
+            losses=losses,
+        )
 
 
 def weaker_terms(old: Outcome, new: Outcome) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from itertools import product
 
 from twincore_routing import _policy, _shape, _workflow_lint, _yaml
 from twincore_routing._decision import Traits
-from twincore_routing._phrases import either
+from twincore_routing._message import Message, either, sentences
 from twincore_routing._problems import Problem, TableError
 from twincore_routing._reach import Reach
 from twincore_routing._rule import FOR_RECALLS, FOR_WRITES, Rule, breach, exposure
@@ -18,9 +18,9 @@ from twincore_routing._yaml import Source
 MAX_PROBLEMS = 100
 
 _SCOPES = {
-    "user": "add `user: true` under `when`",
-    "system": "give it `user: false` or `operation: recall` under `when`",
-    "both": "give it `operation: recall` and `user: true` under `when`",
+    "user": Message("add `user: true` under `when`"),
+    "system": Message("give it `user: false` or `operation: recall` under `when`"),
+    "both": Message("give it `operation: recall` and `user: true` under `when`"),
 }
 
 
@@ -69,7 +69,14 @@ def _duplicate_ids(table: Table, source: Source) -> Iterator[Problem]:
     for n, rule in enumerate(table.rules):
         line = source.line_of("rules", n, "id")
         if rule.id in lines:
-            yield Problem(line, f"duplicate id: {rule.id} is already used on line {lines[rule.id]}")
+            yield Problem(
+                line,
+                Message(
+                    "duplicate id: %(id)s is already used on line %(value)s",
+                    id=rule.id,
+                    value=lines[rule.id],
+                ),
+            )
         lines.setdefault(rule.id, line)
 
 
@@ -80,59 +87,93 @@ def _check_conditions(rule: Rule, source: Source, types: set[str]) -> Iterator[P
     for n, keyword in enumerate(rule.spec.when.keywords):
         line = source.line_of("when", "keywords", n)
         if not any(map(str.isalnum, keyword)):
-            yield Problem(line, "a keyword needs at least one letter or digit")
+            yield Problem(line, Message("a keyword needs at least one letter or digit"))
         elif any(mark in keyword for mark in "，、；,;|"):
-            message = "this is one keyword, punctuation included: list several as [one, two]"
+            message = Message(
+                "this is one keyword, punctuation included: list several as [one, two]"
+            )
             yield Problem(line, message, "warning")
         elif any(mark in keyword for mark in "*<"):
-            message = "keywords are literal, and match no wildcard or token: for a type, use `pii`"
+            message = Message(
+                "keywords are literal, and match no wildcard or token: for a type, use `pii`"
+            )
             yield Problem(line, message, "warning")
 
 
 def _check_outcome(rule: Rule, source: Source) -> Iterator[Problem]:
     spec, when = rule.spec, rule.when
     if (spec.core is None) == (spec.refuse is None):
-        yield Problem(source.line, f"rule {rule.id} needs either `core` or `refuse`, and not both")
+        yield Problem(
+            source.line,
+            Message("rule %(id)s needs either `core` or `refuse`, and not both", id=rule.id),
+        )
         return
     if spec.core is None:
         if not (spec.refuse or "").strip():
-            yield Problem(source.line_of("refuse"), "`refuse` must give the caller a reason")
+            yield Problem(
+                source.line_of("refuse"), Message("`refuse` must give the caller a reason")
+            )
         for field in (*FOR_WRITES, "legal_basis", "join"):
             if getattr(spec, field):
-                yield Problem(source.line_of(field), f"`{field}` has no effect on a refusal")
+                yield Problem(
+                    source.line_of(field),
+                    Message("`%(field)s` has no effect on a refusal", field=field),
+                )
         return
 
     # Each rule has to be safe by itself, so that no reordering can make it unsafe.
     harms = {breach(spec.core, *scope) for scope in product(when.operations, when.users)}
     for harm in sorted(filter(None, harms)):
-        yield Problem(source.line_of("core"), f"rule {rule.id} could {harm}: {_SCOPES[spec.core]}")
+        yield Problem(
+            source.line_of("core"),
+            Message(
+                "rule %(id)s could %(harm)s: %(value)s",
+                id=rule.id,
+                harm=harm,
+                value=_SCOPES[spec.core],
+            ),
+        )
 
     if spec.join and spec.core != "both":
-        yield Problem(source.line_of("join"), "`join` needs `core: both`")
+        yield Problem(source.line_of("join"), Message("`join` needs `core: both`"))
     if "write" not in when.operations:
         for field in FOR_WRITES:
             if getattr(spec, field):
-                message = f"`{field}` has no effect on a recall: set it on the rule for the write"
+                message = Message(
+                    "`%(field)s` has no effect on a recall: set it on the rule for the write",
+                    field=field,
+                )
                 yield Problem(source.line_of(field), message)
     elif spec.core == "user":
         for field in ("retention_days", "legal_basis"):
             if getattr(spec, field) is None:
-                message = f"rule {rule.id} stores a user's data with no `{field}`"
+                message = Message(
+                    "rule %(id)s stores a user's data with no `%(field)s`", id=rule.id, field=field
+                )
                 yield Problem(source.line, message, "warning")
 
 
 def _check_keep(rule: Rule, source: Source, table: Table) -> Iterator[Problem]:
     if rule.outcome.keep and True in rule.when.users:
-        message = f"rule {rule.id} could keep a user's data in clear: `keep` needs `user: false`"
-        yield Problem(source.line_of("keep"), f"{message} under `when`")
+        message = Message(
+            "rule %(id)s could keep a user's data in clear: `keep` needs `user: false` "
+            "under `when`",
+            id=rule.id,
+        )
+        yield Problem(source.line_of("keep"), message)
     for n, type in enumerate(rule.spec.keep):
         line = source.line_of("keep", n)
         if type not in table.guard.types:
             yield Problem(line, _policy.unknown_type(type, set(table.guard.types)))
         elif harm := exposure([type], has_user=False):
-            yield Problem(line, f"rule {rule.id} would {harm}, which no table may do")
+            yield Problem(
+                line,
+                Message("rule %(id)s would %(harm)s, which no table may do", id=rule.id, harm=harm),
+            )
         elif table.guard.action(type) == "refuse":
-            message = f"the guard refuses {type} before any rule is read, so it is never kept"
+            message = Message(
+                "the guard refuses %(type)s before any rule is read, so it is never kept", type=type
+            )
             yield Problem(line, message, "warning")
 
 
@@ -141,19 +182,28 @@ def _check_what_leaves(rule: Rule, source: Source, table: Table) -> Iterator[Pro
     for field in filter(spec.model_fields_set.__contains__, FOR_RECALLS):
         line = source.line_of(field)
         if spec.core is None:
-            yield Problem(line, f"`{field}` has no effect on a refusal")
+            yield Problem(line, Message("`%(field)s` has no effect on a refusal", field=field))
         elif "recall" not in rule.when.operations:
-            yield Problem(line, f"`{field}` has no effect on a write: set it on the recall's rule")
+            yield Problem(
+                line,
+                Message(
+                    "`%(field)s` has no effect on a write: set it on the recall's rule", field=field
+                ),
+            )
         elif True not in rule.when.users:
-            yield Problem(line, f"`{field}` has no effect with no user")
+            yield Problem(line, Message("`%(field)s` has no effect with no user", field=field))
     for n, type in enumerate(spec.reveal or ()):
         line = source.line_of("reveal", n)
         if type not in types:
             yield Problem(line, _policy.unknown_type(type, types))
         elif type in NEVER_STORED:
-            yield Problem(line, f"{type} is in no vault, so it is never revealed", "warning")
+            yield Problem(
+                line,
+                Message("%(type)s is in no vault, so it is never revealed", type=type),
+                "warning",
+            )
     if spec.fill_tools and (spec.reveal == [] or not spec.upstream):
-        message = "`fill_tools` has no effect where nothing is revealed or sent upstream"
+        message = Message("`fill_tools` has no effect where nothing is revealed or sent upstream")
         yield Problem(source.line_of("fill_tools"), message, "warning")
 
 
@@ -164,11 +214,18 @@ def _shadowed(table: Table, source: Source) -> Iterator[Problem]:
             continue
         alone = next(([m] for m in range(n) if not reach.possible([n], 1 << m)), None)
         culprits = alone or [m for m in range(n) if reach.possible([n, m], 0)][:5]
-        names = either(f"{table.rules[m].id} (line {source.line_of('rules', m)})" for m in culprits)
+        names = either(
+            Message("%(id)s (line %(line)s)", id=table.rules[m].id, line=source.line_of("rules", m))
+            for m in culprits
+        )
         yield Problem(
             source.line_of("rules", n),
-            f"rule {rule.id} is shadowed: an earlier rule, such as {names}, takes every request "
-            "that it matches. Move it up, or remove it",
+            Message(
+                "rule %(id)s is shadowed: an earlier rule, such as %(names)s, takes every "
+                "request that it matches. Move it up, or remove it",
+                id=rule.id,
+                names=names,
+            ),
         )
 
 
@@ -182,10 +239,29 @@ def _failed_examples(table: Table, source: Source, types: set[str]) -> Iterator[
         decided = table.decide(_traits(example.request)).rule
         if example.rule is not None and example.rule not in ids:
             hint = _shape.suggestion(example.rule, sorted(ids))
-            yield Problem(line, f"example {n + 1} expects a rule that is not in the table.{hint}")
+            yield Problem(
+                line,
+                sentences(
+                    Message(
+                        "example %(value)s expects a rule that is not in the table.", value=n + 1
+                    ),
+                    hint,
+                ),
+            )
         elif decided != example.rule:
-            expected, got = (f"rule {id}" if id else "no rule" for id in (example.rule, decided))
-            yield Problem(line, f"example {n + 1} fails: it expects {expected}, but {got} matches")
+            expected, got = (
+                Message("rule %(id)s", id=id) if id else Message("no rule")
+                for id in (example.rule, decided)
+            )
+            yield Problem(
+                line,
+                Message(
+                    "example %(value)s fails: it expects %(expected)s, but %(got)s matches",
+                    value=n + 1,
+                    expected=expected,
+                    got=got,
+                ),
+            )
 
 
 def _traits(request: RequestSpec) -> Traits:

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from twincore_routing._message import Message
+
 
 @dataclass(frozen=True)
 class Problem:
     """One fault in a table. Lines count from 1. Only an error stops the table from being used."""
 
     line: int
-    message: str
+    message: Message
     severity: Literal["error", "warning"] = "error"
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from twincore_routing._decision import Decay, Join, Traits
+from twincore_routing._message import Message, Series
 from twincore_routing._schema import Core, Operation, RuleSpec
 from twincore_routing._vocabulary import ANY, NEVER_STORED
 from twincore_routing._words import spaced
@@ -105,19 +106,19 @@ class Rule:
         return cls(spec.id, conditions, outcome if spec.refuse is None else Outcome(), spec)
 
 
-def breach(core: Core | None, operation: Operation, has_user: bool) -> str | None:
+def breach(core: Core | None, operation: Operation, has_user: bool) -> Message | None:
     """How sending such a request to `core` would break the wall between the cores, if it would."""
     if core in ("system", "both") and operation == "write" and has_user:
-        return "write a user's data to the system core"
+        return Message("write a user's data to the system core")
     if core in ("user", "both") and not has_user:
-        return "reach the user core with no user"
+        return Message("reach the user core with no user")
     return None
 
 
-def exposure(keep: Collection[str], has_user: bool) -> str | None:
+def exposure(keep: Collection[str], has_user: bool) -> Message | None:
     """How keeping these types in a write would put in clear what never may be, if it would."""
     if keep and has_user:
-        return "keep a user's data in clear"
+        return Message("keep a user's data in clear")
     if never := sorted(NEVER_STORED.intersection(keep)):
-        return f"keep {' and '.join(never)} in clear"
+        return Message("keep %(types)s in clear", types=Series("%(type)s and %(next)s", never))
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from twincore_routing._message import Message, sentences
 from twincore_routing._problems import Problem
 from twincore_routing._schema import WorkflowSpec
 from twincore_routing._shape import suggestion
@@ -15,7 +16,14 @@ def check(specs: list[WorkflowSpec], source: Source) -> Iterator[Problem]:
         part = source.parts["workflows"].parts[n]
         line = part.line_of("id")
         if spec.id in lines:
-            yield Problem(line, f"duplicate id: {spec.id} is already used on line {lines[spec.id]}")
+            yield Problem(
+                line,
+                Message(
+                    "duplicate id: %(id)s is already used on line %(value)s",
+                    id=spec.id,
+                    value=lines[spec.id],
+                ),
+            )
         lines.setdefault(spec.id, line)
         # A misspelt state also cuts off those behind it, which would only be noise.
         yield from list(_unknown_states(spec, part)) or _paths(Workflow.of(spec), part)
@@ -29,7 +37,10 @@ def _unknown_states(spec: WorkflowSpec, source: Source) -> Iterator[Problem]:
     for location, names in lists.items():
         for n, name in enumerate(names):
             if name not in spec.states:
-                message = f"workflow {spec.id} has no state {name}.{suggestion(name, spec.states)}"
+                message = sentences(
+                    Message("workflow %(id)s has no state %(name)s.", id=spec.id, name=name),
+                    suggestion(name, spec.states),
+                )
                 yield Problem(source.line_of(*location, n), message)
 
 
@@ -40,15 +51,32 @@ def _paths(workflow: Workflow, source: Source) -> Iterator[Problem]:
     finals = set(filter(workflow.is_final, moves))
     either_way = {state: moves[state] + back[state] for state in moves}
     for state in moves:
-        line, subject = source.line_of("states", state), f"state {state} of workflow {workflow.id}"
+        line, subject = (
+            source.line_of("states", state),
+            Message("state %(state)s of workflow %(id)s", state=state, id=workflow.id),
+        )
         if state not in reachable:
-            yield Problem(line, f"{subject} is unreachable: no moves lead there from the start")
+            yield Problem(
+                line,
+                Message(
+                    "%(subject)s is unreachable: no moves lead there from the start",
+                    subject=subject,
+                ),
+            )
             continue
         if finals and finals.isdisjoint(_after([state], either_way)):
-            yield Problem(line, f"{subject} is a trap: it leads to no final state", "warning")
+            yield Problem(
+                line,
+                Message("%(subject)s is a trap: it leads to no final state", subject=subject),
+                "warning",
+            )
         for earlier in back[state]:
             if state not in _after([earlier], moves):
-                message = f"{subject} cannot go back to {earlier}, which never comes before it"
+                message = Message(
+                    "%(subject)s cannot go back to %(earlier)s, which never comes before it",
+                    subject=subject,
+                    earlier=earlier,
+                )
                 yield Problem(source.line_of("states", state, "back"), message)
 
 

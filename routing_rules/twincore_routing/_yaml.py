@@ -11,6 +11,7 @@ from typing import Any
 
 import yaml
 
+from twincore_routing._message import Message
 from twincore_routing._problems import Problem, TableError
 
 MAX_TABLE_BYTES = 256 * 1024
@@ -30,7 +31,33 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})?\.[0-9]{1,18}")
 _FIELD_NAME = re.compile(r"[A-Za-z_<][A-Za-z_< -]{0,39}")
-_NO_TAGS = "YAML tags (`!name`) are not allowed: put a value that starts with `!` in quotes"
+_NO_TAGS = Message(
+    "YAML tags (`!name`) are not allowed: put a value that starts with `!` in quotes"
+)
+_UNREADABLE = Message(
+    "this line cannot be read. Check its indentation, and put unusual text in quotes"
+)
+# What the parser says, and what that nearly always means.
+_SYNTAX = {
+    "quoted scalar": Message("a quotation mark is not closed"),
+    "flow sequence": Message("a `[` on this line is not closed, or a comma is missing"),
+    "flow mapping": Message("a `{` on this line is not closed, or a comma is missing"),
+    "flow node": Message("a value is missing inside brackets, or a bracket is not closed"),
+    "simple key": Message("a field needs a colon and a space after its name"),
+    "mapping values": Message(
+        "there is a colon too many: align the line with the one above, or put text "
+        "that has `: ` in quotes"
+    ),
+    "block mapping": Message(
+        "this line is not aligned with the fields above it, or has something after a "
+        "closing quote or bracket"
+    ),
+    "block collection": Message("this line is not aligned with the list or the fields above it"),
+    "cannot start any token": Message(
+        "put a value that starts with `@`, a backtick or a percent sign in quotes"
+    ),
+    "scanning an a": Message("put a value that starts with `*` or `&` in quotes"),
+}
 
 
 @dataclass(frozen=True)
@@ -55,27 +82,39 @@ class Source:
 
 def named(key: object) -> str:
     """A key as a message may show it. What does not look like a field name may be personal."""
-    return f"`{key}`" if isinstance(key, str) and _FIELD_NAME.fullmatch(key) else "this key"
+    return (
+        f"`{key}`" if isinstance(key, str) and _FIELD_NAME.fullmatch(key) else Message("this key")
+    )
 
 
 def load(text: str) -> Source:
     """Read one document, or raise TableError."""
     if len(text) > MAX_TABLE_BYTES or len(text.encode(errors="replace")) > MAX_TABLE_BYTES:
-        raise _fault(1, f"the table is larger than the limit of {MAX_TABLE_BYTES // 1024} kB")
+        raise _fault(
+            1,
+            Message(
+                "the table is larger than the limit of %(value)s kB", value=MAX_TABLE_BYTES // 1024
+            ),
+        )
     if hidden := _HIDDEN.search(text):
         raise _fault(
             len(_LINE_BREAK.findall(text, 0, hidden.start())) + 1,
-            f"remove the invisible character U+{ord(hidden[0]):04X}, and save the file as UTF-8",
+            Message(
+                "remove the invisible character U+%(ord)s, and save the file as UTF-8",
+                ord=f"{ord(hidden[0]):04X}",
+            ),
         )
     try:
         return _Reader(text).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_fault(text, error) from None
     except (ValueError, OverflowError):  # PyYAML's own chr() and int() on an escape or a directive
-        raise _fault(1, "not valid YAML: an escape or a directive is out of range") from None
+        raise _fault(
+            1, Message("not valid YAML: an escape or a directive is out of range")
+        ) from None
 
 
-def _fault(line: int, message: str) -> TableError:
+def _fault(line: int, message: Message) -> TableError:
     return TableError([Problem(line, message)])
 
 
@@ -83,21 +122,30 @@ def _syntax_fault(text: str, error: yaml.MarkedYAMLError) -> TableError:
     mark, problem = error.problem_mark, error.problem or ""
     if "end of stream" in problem or "stream end" in problem or "could not find" in problem:
         mark = error.context_mark or mark  # where the unclosed quote, bracket or key began
+    elif (error.context or "").startswith("while parsing a flow "):
+        mark = error.context_mark or mark
     line = mark.line + 1 if mark else 1
     if "'\\t'" in problem:
-        return _fault(line, "YAML does not allow a tab here: use spaces")
+        return _fault(line, Message("YAML does not allow a tab here: use spaces"))
     if "escape" in problem:
-        return _fault(line, "a backslash in double quotes starts an escape: use single quotes")
+        return _fault(
+            line, Message("a backslash in double quotes starts an escape: use single quotes")
+        )
     if "tag" in problem:
         return _fault(line, _NO_TAGS)
     # The parser may stumble many lines later.
     for at, written in enumerate(_LINE_BREAK.split(text)[:line], 1):
         if re.match(r"[ -]*\w+:\u00a0", written):
-            return _fault(at, "a no-break space follows the colon: use a plain space")
+            return _fault(at, Message("a no-break space follows the colon: use a plain space"))
     near = "".join(_LINE_BREAK.split(text)[max(line - 2, 0) : line])
     if re.search("[\u00a0\u3000：]", near):
-        problem += "; look for a no-break space, or a full-width space or colon"
-    return _fault(line, f"not valid YAML: {problem}")
+        return _fault(
+            line,
+            Message("not valid YAML: look for a no-break space, or a full-width space or colon"),
+        )
+    told = f"{error.context} {problem}"
+    plain = next((words for sign, words in _SYNTAX.items() if sign in told), _UNREADABLE)
+    return _fault(line, Message("not valid YAML: %(plain)s", plain=plain))
 
 
 class _Reader:
@@ -111,11 +159,11 @@ class _Reader:
     def document(self) -> Source:
         next(self._events)  # the stream's start
         if isinstance(next(self._events), yaml.StreamEndEvent):
-            raise _fault(1, "the table is empty: it needs `schema: 1` and `rules`")
+            raise _fault(1, Message("the table is empty: it needs `schema: 1` and `rules`"))
         source = self._value(next(self._events), 0)
         next(self._events)  # the document's end
         if not isinstance(event := next(self._events), yaml.StreamEndEvent):
-            raise _fault(_line(event), "a table is one YAML document: remove this `---`")
+            raise _fault(_line(event), Message("a table is one YAML document: remove this `---`"))
         if self._duplicates:
             raise TableError(self._duplicates)
         return source
@@ -136,7 +184,7 @@ class _Reader:
             source = self._mapping(line, depth)
         if anchor := getattr(event, "anchor", None):
             if anchor in self._anchors:
-                raise _fault(line, "this anchor's name is already in use")
+                raise _fault(line, Message("this anchor's name is already in use"))
             self._anchors[anchor] = source
         return source
 
@@ -144,12 +192,18 @@ class _Reader:
         parts: dict[str | int, Source] = {}
         for key in self._until_end():
             if not isinstance(key, yaml.ScalarEvent) or key.tag or key.anchor:
-                raise _fault(_line(key), "a key must be a plain name")
+                raise _fault(_line(key), Message("a key must be a plain name"))
             if key.value == "<<":
-                raise _fault(_line(key), "merge keys (`<<`) are not allowed: write the fields out")
+                raise _fault(
+                    _line(key), Message("merge keys (`<<`) are not allowed: write the fields out")
+                )
             part = self._value(next(self._events), depth + 1)
             if first := parts.get(key.value):
-                message = f"duplicate key: {named(key.value)} is already set on line {first.line}"
+                message = Message(
+                    "duplicate key: %(key)s is already set on line %(line)s",
+                    key=named(key.value),
+                    line=first.line,
+                )
                 self._duplicates.append(Problem(_line(key), message))
             else:
                 parts[key.value] = replace(part, line=_line(key))
@@ -159,11 +213,18 @@ class _Reader:
         line = _line(event)
         self._aliases += 1
         if self._aliases > MAX_ALIASES:
-            raise _fault(line, f"the table has more than {MAX_ALIASES} aliases")
+            raise _fault(
+                line,
+                Message(
+                    "the table has more than %(most_aliases)s aliases", most_aliases=MAX_ALIASES
+                ),
+            )
         # An anchor is known only once its value is complete, so no value can contain itself.
         source = self._anchors.get(event.anchor or "")
         if source is None:
-            raise _fault(line, "this alias has no anchor before it, or is inside its own anchor")
+            raise _fault(
+                line, Message("this alias has no anchor before it, or is inside its own anchor")
+            )
         self._count(line, source.size, depth + source.depth)
         return replace(source, line=line)
 
@@ -174,9 +235,20 @@ class _Reader:
     def _count(self, line: int, values: int, depth: int) -> None:
         self._values += values
         if depth > MAX_DEPTH:
-            raise _fault(line, f"the table is nested more than {MAX_DEPTH} levels deep")
+            raise _fault(
+                line,
+                Message(
+                    "the table is nested more than %(most_depth)s levels deep", most_depth=MAX_DEPTH
+                ),
+            )
         if self._values > MAX_VALUES:
-            raise _fault(line, f"the table has more than {MAX_VALUES:,} values, aliases included")
+            raise _fault(
+                line,
+                Message(
+                    "the table has more than %(most_values)s values, aliases included",
+                    most_values=f"{MAX_VALUES:,}",
+                ),
+            )
 
 
 def _line(event: yaml.Event) -> int:
@@ -192,7 +264,9 @@ def _collection(value: Any, line: int, parts: dict[str | int, Source]) -> Source
 def _scalar(event: yaml.ScalarEvent) -> Any:
     text = event.value
     if _HIDDEN.search(text):
-        raise _fault(_line(event), "this escape stands for an invisible character: remove it")
+        raise _fault(
+            _line(event), Message("this escape stands for an invisible character: remove it")
+        )
     if event.style:
         return text
     if text.lower() in _WORDS:
