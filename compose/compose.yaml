@@ -81,7 +81,16 @@ services:
       TWINCORE_UPSTREAM_TIMEOUT_SECONDS: ${TWINCORE_UPSTREAM_TIMEOUT_SECONDS:-}
       TWINCORE_GATEWAY_BUDGET: ${TWINCORE_GATEWAY_BUDGET:-}
       TWINCORE_GATEWAY_INLINE: ${TWINCORE_GATEWAY_INLINE:-}
-    secrets: [master_key, ledger_url, keys_url, broker_url, qdrant_key, milvus_token, upstream_key]
+      TWINCORE_OIDC_ISSUER: ${TWINCORE_OIDC_ISSUER:-}
+      TWINCORE_OIDC_CLIENT_ID: ${TWINCORE_OIDC_CLIENT_ID:-}
+      TWINCORE_OIDC_REDIRECT_URL: ${TWINCORE_OIDC_REDIRECT_URL:-}
+      TWINCORE_OIDC_GROUPS: ${TWINCORE_OIDC_GROUPS:-}
+      TWINCORE_OIDC_SCOPES: ${TWINCORE_OIDC_SCOPES:-}
+      TWINCORE_OIDC_NAME_CLAIM: ${TWINCORE_OIDC_NAME_CLAIM:-}
+      TWINCORE_OIDC_GROUPS_CLAIM: ${TWINCORE_OIDC_GROUPS_CLAIM:-}
+      TWINCORE_OIDC_CLIENT_SECRET_FILE: /run/secrets/oidc_secret
+    secrets: [master_key, ledger_url, keys_url, broker_url, qdrant_key, milvus_token, upstream_key,
+              oidc_secret]
     ports: ["127.0.0.1:${TWINCORE_PORT:-8750}:8750"]
     healthcheck:
       <<: *checks
@@ -231,3 +240,4 @@ secrets:
   milvus_token: {file: secrets/milvus_token}
   milvus.yaml: {file: secrets/milvus.yaml}
   upstream_key: {file: secrets/upstream_key}
+  oidc_secret: {file: secrets/oidc_secret}

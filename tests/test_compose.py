@@ -105,7 +105,7 @@ def test_twincore_starts_after_every_store_is_healthy(stack):
 def test_secrets_are_files_that_reach_only_who_needs_them(stack, folder):
     made = read_secrets(folder)
     assert {Path(secret["file"]).name for secret in stack["secrets"].values()} <= made.keys()
-    assert made.pop("upstream_key") == ""
+    assert made.pop("upstream_key") == made.pop("oidc_secret") == ""
     assert having(stack, "secrets", "upstream_key") == {"api"}
     assert not [name for name, value in made.items() if value.strip() in json.dumps(stack)]
     assert having(stack, "secrets", "master_key") == OURS

@@ -10,7 +10,7 @@ from . import _schema, _search, _verify
 from ._appender import Appender, Tip, load_tip
 from ._bundle import write_bundle
 from ._checkpoint import Checkpoint, open_checkpoint, sign_checkpoint
-from ._entry import Entry, KeyFor, in_utc
+from ._entry import Entry, Header, KeyFor, in_utc
 from ._errors import AuditError, Tampered
 from ._head import Commit, KeyHistory, last_commit
 from ._isolation import keep_writers_out, one_snapshot
@@ -19,6 +19,7 @@ from ._notes import Signer, VerifierKey
 from ._receipt import write_receipt
 from ._schema import bodies, reading
 from ._tree import batches, prove, subtree_roots
+from ._verify_bodies import COVERING
 
 _columns = _schema.entries.c
 _LARGEST = 2**53
@@ -116,12 +117,28 @@ class Ledger:
                 return []
             return _search.find(conn, filters, range(start, stop), limit, newest_first)
 
+    def ids_starting(self, conn: sa.Connection, column: str, prefix: str) -> set[str]:
+        """The ids in a search column that a shortened one may stand for."""
+        with reading():
+            return _search.starting(conn, column, prefix)
+
     def authenticate(self, conn: sa.Connection, entries: Iterable[Entry]) -> None:
         """Raise `Tampered` unless each entry is in the tree of the signed head."""
         if wanted := list(entries):
             with reading():
                 for _ in prove(conn, wanted, self.head(conn)):
                     pass
+
+    def destroyer(self, conn: sa.Connection, header: Header) -> int | None:
+        """The index of the deletion, expiry or erasure that accounts for a body that is gone."""
+        memory = header.memory if header.log == "semantic" else None
+        for column, id in (("memory", memory), ("subject", header.subject)):
+            wanted: dict[str, Any] = {column: id, "action": COVERING[column]}
+            found = self.search(conn, **wanted, limit=3, newest_first=True) if id else []
+            self.authenticate(conn, found)
+            if found and found[0].header.index >= header.index:
+                return found[-1].header.index  # the first of its three entries
+        return None
 
     def leaves(self, conn: sa.Connection, start: int, limit: int) -> list[tuple[int, bytes]]:
         """The bytes that are hashed, as stored, for a verifier of the caller's own."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from itertools import takewhile
 
 import sqlalchemy as sa
 
@@ -66,6 +67,17 @@ def find(
     return found
 
 
+def starting(conn: sa.Connection, name: str, prefix: str) -> set[str]:
+    """The values of a search column that are longer than `prefix` and begin with it."""
+    search, found = _Search(conn, {}, 0, False), set[str]()
+    # An actor and a tenant are indexed only after the action and the log.
+    before = ("action", "log") if name in ("actor", "tenant") else ()
+    for fixed in search.prefixes({}, before):
+        values = search.distinct(fixed, name, prefix)
+        found.update(takewhile(lambda value: value.startswith(prefix), values))
+    return found
+
+
 def _values(wanted: str | Sequence[str]) -> Sequence[str]:
     return [wanted] if isinstance(wanted, str) else wanted
 
@@ -95,7 +107,7 @@ class _Search:
         # 3. Otherwise merge the runs of a composite index. Each is in order and wholly matches.
         by_actor = ("actor",) if "actor" in self.filters else ()
         found = []
-        for prefix in self._prefixes({}, ("action", "log", *by_actor, "tenant")):
+        for prefix in self.prefixes({}, ("action", "log", *by_actor, "tenant")):
             found = sorted(found + self._scan(prefix, within), reverse=self.newest_first)
             if len(found) >= self.limit:
                 del found[self.limit :]
@@ -111,18 +123,18 @@ class _Search:
         bounds = {"start": within.start, "stop": within.stop, "limit": self.limit}
         return list(self.conn.execute(query, {**prefix, **rest, **bounds}).scalars().all())
 
-    def _prefixes(self, fixed: dict[str, str], columns: Sequence[str]) -> Iterator[dict[str, str]]:
+    def prefixes(self, fixed: dict[str, str], columns: Sequence[str]) -> Iterator[dict[str, str]]:
         if not columns:
             yield fixed
             return
         name = columns[0]
         wanted = self.filters.get(name)
-        for value in self._distinct(fixed, name) if wanted is None else set(_values(wanted)):
-            yield from self._prefixes({**fixed, name: value}, columns[1:])
+        for value in self.distinct(fixed, name) if wanted is None else set(_values(wanted)):
+            yield from self.prefixes({**fixed, name: value}, columns[1:])
 
-    def _distinct(self, fixed: dict[str, str], name: str) -> Iterator[str]:
+    def distinct(self, fixed: dict[str, str], name: str, after: str = "") -> Iterator[str]:
         """Hop from one value to the next, which neither engine does for SELECT DISTINCT."""
-        query, value = _next_query(tuple(fixed), name), ""
+        query, value = _next_query(tuple(fixed), name), after
         while isinstance(value := self.conn.scalar(query, {**fixed, "after": value}), str):
             yield value
 

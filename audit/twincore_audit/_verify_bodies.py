@@ -17,13 +17,13 @@ _ROWS = (
     .outerjoin(bodies, bodies.c.idx == entries.c.idx)
     .order_by(entries.c.idx)
 )
-_COVERING = {"subject": ("erase",), "memory": ("delete", "expire")}
+COVERING = {"subject": ("erase",), "memory": ("delete", "expire")}
 _COVERS = {
     name: sa.select(entries.c.idx, entries.c.leaf)
     .where(entries.c[name] == sa.bindparam("id"))
     .where(sa.or_(*(entries.c.action.concat("") == action for action in actions)))
     .order_by(entries.c.idx.desc())
-    for name, actions in _COVERING.items()
+    for name, actions in COVERING.items()
 }
 _DISAGREES = "a search column disagrees with its header"
 _searched = attrgetter(*SEARCH_COLUMNS)
@@ -107,7 +107,7 @@ class BodyCheck:
             for index, leaf in candidates:
                 if 0 <= index < self._size:
                     header = stored_header(index, leaf)
-                    if getattr(header, name) == wanted and header.action in _COVERING[name]:
+                    if getattr(header, name) == wanted and header.action in COVERING[name]:
                         return header.index
         return -1
 
@@ -119,7 +119,7 @@ class BodyCheck:
             for row in rows:
                 if any(id in row[1] for id in ids):
                     cover = stored_header(row[0], row[1])
-                    covers = any(cover.action in actions for actions in _COVERING.values())
+                    covers = any(cover.action in actions for actions in COVERING.values())
                     if covers and _searched(cover) != row[3:]:
                         return Tampered(cover.index, _DISAGREES)
         return None

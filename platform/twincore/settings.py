@@ -1,14 +1,24 @@
 """What an operator can configure. No setting touches the guard or the routing."""
 
+import json
 import os
 import platform
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, Field, ValidationError, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
 from twincore.errors import SetupError
 
@@ -17,7 +27,16 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 # Also read from the file that NAME_FILE names.
 Secret = Annotated[str, "secret"]
 
+_ConsoleRole = Literal["officer", "reviewer", "auditor", "admin"]
+
+# By the variable, or else by the kind of fault.
 _RULES = {
+    "TWINCORE_OIDC_ISSUER": "an https URL",
+    "TWINCORE_OIDC_REDIRECT_URL": "an https URL",
+    "TWINCORE_OIDC_GROUPS": (
+        'JSON such as {"privacy": {"roles": ["officer"], "tenant": "shop", "reveal": true}}. '
+        "The roles are officer, reviewer, auditor and admin"
+    ),
     "less_than_equal": "at most 1",
     "literal_error": "json or text",
     "bool_parsing": "true or false",
@@ -41,6 +60,36 @@ class Server:
     qdrant_ca: Place | None = None
     milvus_ca: Place | None = None
     core_timeout_seconds: Positive = 10
+
+
+class Grant(BaseModel, extra="forbid", frozen=True):
+    """What the members of one of the identity provider's groups get."""
+
+    roles: Annotated[list[_ConsoleRole], Field(min_length=1)]
+    tenant: Annotated[str, Field(min_length=1, max_length=128)] | None = None
+    reveal: bool = False
+
+
+def _protected(url: str) -> str:
+    parts = urlsplit(url)
+    is_local = parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
+    if not (is_local or (parts.scheme == "https" and parts.hostname)):
+        raise ValueError
+    return url
+
+
+@dataclass(frozen=True, repr=False)
+class SignOn:
+    """Single sign-on to the console, through OpenID Connect."""
+
+    oidc_issuer: Annotated[str, AfterValidator(_protected)]
+    oidc_client_id: str
+    oidc_client_secret: Secret
+    oidc_groups: Annotated[dict[str, Grant], BeforeValidator(json.loads)]
+    oidc_redirect_url: Annotated[str, AfterValidator(_protected)]
+    oidc_scopes: str = "openid email profile"
+    oidc_name_claim: str = "email"
+    oidc_groups_claim: str = "groups"
 
 
 @dataclass(frozen=True)
@@ -72,12 +121,13 @@ class Settings:
     embedder_url: Secret | None = field(default=None, repr=False)
     embedder_key: Secret | None = field(default=None, repr=False)
     embedder_timeout_seconds: Positive = 10
+    sign_on: SignOn | None = None
 
     @classmethod
     def load(cls, data: str | os.PathLike[str] | None = None) -> "Settings":
         """`data` wins over `TWINCORE_DATA`. Raises `SetupError`, which names the variable."""
         require_supported_platform()
-        given = _read([one for one in fields(cls) if one.name != "server"])
+        given = _read([one for one in fields(cls) if one.name not in ("server", "sign_on")])
         services = [one for one in fields(Server) if one.default is MISSING]
         if urls := _read(services):
             # Half a set is refused: falling back to a directory would split the data.
@@ -85,6 +135,11 @@ class Settings:
             if missing := [_variable(name) for name in needed if name not in urls | given]:
                 raise _refusal(f"Server mode also needs {', '.join(missing)}")
             given = {"log_format": "json", **given, "server": Server(**_read(fields(Server)))}
+        if provider := _read(fields(SignOn)):
+            needed = [one.name for one in fields(SignOn) if one.default is MISSING]
+            if missing := [_variable(name) for name in needed if name not in provider]:
+                raise _refusal(f"Single sign-on also needs {', '.join(missing)}")
+            given["sign_on"] = SignOn(**provider)
         if "llm_url" in given and "llm_model" not in given:
             raise _refusal("TWINCORE_LLM_URL needs TWINCORE_LLM_MODEL")
         directory = data or given.get("data") or platformdirs.user_data_dir("twincore")
@@ -133,7 +188,7 @@ def _read(wanted: Sequence[Any]) -> dict[str, Any]:
     """The dataclass fields among `wanted` that the environment sets."""
     from pydantic_settings import BaseSettings  # too slow for --help
 
-    class Environment(BaseSettings):
+    class Environment(BaseSettings, enable_decoding=False):
         @model_validator(mode="before")
         @classmethod
         def _blank_is_unset(cls, found: dict[str, str]) -> dict[str, str]:
@@ -149,8 +204,9 @@ def _read(wanted: Sequence[Any]) -> dict[str, Any]:
         values = model(_case_sensitive=True)
     except ValidationError as error:
         problem = error.errors()[0]
-        rule = _RULES.get(problem["type"], "a number above zero")
-        raise _refusal(f"{problem['loc'][0]} must be {rule}") from None
+        variable = str(problem["loc"][0])
+        rule = _RULES.get(variable) or _RULES.get(problem["type"], "a number above zero")
+        raise _refusal(f"{variable} must be {rule}") from None
     given = {name: getattr(values, _variable(name)) for name in types}
     for name in secrets:
         if (path := given.pop(f"{name}_file")) and not given[name]:

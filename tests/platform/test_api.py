@@ -98,7 +98,7 @@ def test_health_metrics_and_the_reference_need_no_key_and_name_nobody(served):
     with http(served.url) as client:
         assert client.get("/healthz").json() == {"status": "ok"}
         assert client.get("/readyz").json()["status"] == "ready"
-        assert "/v1/recall" in client.get("/docs").text
+        assert "/v1/recall" in client.get("/openapi.json").json()["paths"]
         metrics = client.get("/metrics").text
     assert 'twincore_findings_total{type="PHONE_NUMBER"}' in metrics
     assert 'twincore_stage_seconds_count{stage="guard"}' in metrics

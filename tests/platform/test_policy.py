@@ -84,8 +84,8 @@ POLICY = {
     "GET /v1/rules/history": ("reviewer officer auditor", None),
     "POST /v1/rules/proposals": ("reviewer", {"table": table_with(approvers=2), "reason": "care"}),
     "POST /v1/rules/rollback": ("reviewer", {"version": 1, "reason": "undo"}),
-    "GET /v1/rules/proposals": ("reviewer officer", None),
-    "GET /v1/rules/proposals/{proposal}": ("reviewer officer", None),
+    "GET /v1/rules/proposals": ("reviewer officer auditor", None),
+    "GET /v1/rules/proposals/{proposal}": ("reviewer officer auditor", None),
     "POST /v1/rules/proposals/{proposal}/approve": ("reviewer", {}),
     "POST /v1/rules/proposals/{proposal}/reject": ("reviewer", {"comment": "no"}),
     "POST /v1/rules/proposals/{proposal}/activate": ("reviewer", {}),
@@ -101,6 +101,7 @@ POLICY = {
 }
 # These tell nothing about anyone.
 OPEN = {"/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"}
+OPEN |= {"/docs/start.js", "/docs/swagger-ui.js", "/docs/swagger-ui.css"}
 # These doors make the calls above, and have their own tests of who may come in.
 DOORS = ("/console", "/mcp", "/v1/chat/completions", "/v1/responses")
 

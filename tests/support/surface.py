@@ -86,7 +86,7 @@ def _http():
             for content in operation.get("requestBody", {}).get("content", {}).values():
                 yield from _fields(f"{name} takes", "", content["schema"], models)
             for status, answer in operation["responses"].items():
-                if status != "default":
+                if status.startswith("2"):
                     yield f"{name} gives {status}"
                     for content in answer.get("content", {}).values():
                         yield from _fields(f"{name} gives", "", content["schema"], models)
@@ -96,7 +96,8 @@ def _http():
     optional = [
         f for f in dataclasses.fields(settings.Server) if f.default is not dataclasses.MISSING
     ]
-    names = {one.name for one in (*dataclasses.fields(settings.Settings), *optional)} - {"server"}
+    every = (*dataclasses.fields(settings.Settings), *dataclasses.fields(settings.SignOn))
+    names = {one.name for one in (*every, *optional)} - {"server", "sign_on"}
     yield from (f"setting {name.upper()}" for name in names)
 
 

@@ -44,8 +44,8 @@ def _show(session: Session, key: Key) -> None:
 def list_keys(session: Session) -> None:
     """List the API keys."""
     page = session.call(routes.KEYS)
-    rows = [(key.id, key.name, key.tenant, key.roles, key.status) for key in page]
-    session.table(page, ("id", "name", "tenant", "roles", "status"), rows)
+    rows = [(key.id, key.name, key.tenant, key.roles, key.status, key.last_used_at) for key in page]
+    session.table(page, ("id", "name", "tenant", "roles", "status", "last used"), rows)
 
 
 @command(app)

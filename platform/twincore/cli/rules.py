@@ -55,11 +55,13 @@ def try_request(
     kind: str | None = None,
     intent: str | None = None,
     purpose: str | None = None,
+    role: Annotated[list[str] | None, typer.Option(help="Try it as a key with this role.")] = None,
+    proposal: Annotated[str | None, typer.Option(help="Try this proposal's table.")] = None,
 ) -> None:
     """Show what would be masked and which rule would decide. Nothing is stored."""
     asked = {"operation": operation, "text" if operation == "write" else "query": text}
     labels = {"user_id": user, "kind": kind, "intent": intent, "purpose": purpose}
-    routed = session.call(routes.ROUTE, {**asked, **labels})
+    routed = session.call(routes.ROUTE, {**asked, **labels, "roles": role, "proposal": proposal})
     session.fields(routed, **routed.model_dump(exclude={"findings"}))
 
 
@@ -74,6 +76,8 @@ def _show(session: Session, proposal: Proposal) -> None:
     for change in proposal.diff:
         flag = "WEAKENS PRIVACY: " if change.weakens else ""
         output.say(f"- {flag}{change.text}", "red" if flag else "")
+    for warning in proposal.warnings:
+        output.say(warning, "yellow")
     impact = proposal.impact
     output.say("\nImpact", "bold")
     output.say(
@@ -95,6 +99,8 @@ def _show(session: Session, proposal: Proposal) -> None:
     for review in proposal.reviews:
         verdict = "Approved" if review.approved else "Rejected"
         output.say(f"\n{verdict} by {review.reviewer}. {review.comment or ''}")
+    for review in proposal.lapsed:
+        output.say(f"\nThe approval by {review.reviewer} has lapsed, and does not count.")
 
 
 @command(app)
@@ -162,9 +168,12 @@ def activate(session: Session, id: str) -> None:
 def history(session: Session) -> None:
     """List every version, with who wrote and who approved it."""
     page = session.call(routes.HISTORY)
-    columns = ("version", "digest", "activated", "author", "approved by")
+    columns = ("version", "digest", "activated", "author", "approved by", "activated by")
     rows = [
-        (one.version, one.digest[:12], one.activated_at, one.author or "(shipped)", one.approved_by)
+        (
+            *(one.version, one.digest[:12], one.activated_at, one.author or "(shipped)"),
+            *(one.approved_by, one.activated_by),
+        )
         for one in page
     ]
     session.table(page, columns, rows)

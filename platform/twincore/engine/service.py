@@ -52,6 +52,10 @@ class Service:
         # Held by a purge, and by whatever must not see one half done.
         self.purging = store.lock("purge")
         self.work_is_owed = threading.Event()
+        # Whether this process has begun a check of the whole ledger. No earlier one counts.
+        self.has_checked_ledger = False
+        # When each API key was last accepted here, until a job saves that.
+        self.key_uses: dict[str, float] = {}
         self.on_progress: Progress | None = None
         self._loading = threading.RLock()
         self.loaded_index: Index | None = None

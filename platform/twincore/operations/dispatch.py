@@ -14,6 +14,7 @@ from twincore.engine.service import Service
 from twincore.errors import Conflict, Forbidden, Unavailable
 from twincore.operations import confinement, keys
 from twincore.operations.arrival import Arrival, erased
+from twincore.operations.audit import watch
 from twincore.operations.handlers import HANDLERS, Handler
 from twincore.operations.subjects import erasure
 from twincore.schemas import routes
@@ -29,6 +30,7 @@ from twincore.storage.records import Stale
 from twincore_audit import AuditError, Tampered
 from twincore_encoders import sharing
 from twincore_guard import GuardError
+from twincore_routing import Message, Series, Term
 
 _ATTEMPTS = 20
 # Checkpoints are sealed and not scanned, which takes far less than this share of the time. So
@@ -57,10 +59,10 @@ def call(
     - `Unauthorized` if the key was revoked meanwhile
     - `Unavailable` if the ledger, the guard or a core fails, or the server is stopping
     """
-    with _failures_as_unavailable():
+    with _failures_as_unavailable(service):
         if agent:
             caller = confinement.confine(service, caller, agent, route, payload)
-        if not route.address and route.reads_only:
+        if not route.address and route.reads_only and not route.discloses:
             authorize(service, caller, route)
             return handler_of(route)(service, caller, parse(route.request, payload))
         with metrics.request(route.name), service.admission.request(caller.key) as ticket:
@@ -70,7 +72,9 @@ def call(
 def authorize(service: Service, caller: Caller, route: Route[Any, Any]) -> None:
     """Raise `Forbidden` unless the route's own line lets the caller in. Nothing is logged."""
     if caller.roles.isdisjoint(route.roles):
-        raise Forbidden(f"This needs the role {' or '.join(route.roles)}.", code="role_required")
+        roles = Series("%(role)s or %(next)s", (Term(role, "role") for role in route.roles))
+        needs = Message("This needs the role %(roles)s.", roles=roles)
+        raise Forbidden(needs, code="role_required")
     if caller.read_only and not route.reads_only:
         raise Forbidden("This key is read-only.", code="read_only")
     if route.upkeep and not service.governs(caller):
@@ -90,10 +94,14 @@ def handler_of(route: Route[Asked, Given]) -> Handler[Asked, Given]:
 
 
 @contextmanager
-def _failures_as_unavailable() -> Iterator[None]:
+def _failures_as_unavailable(service: Service) -> Iterator[None]:
     try:
         yield
+    except Unavailable as error:
+        watch.notice(service, error)
+        raise
     except Tampered as error:
+        watch.notice(service, error)
         message = f"Stored data failed a check ({error}). Run `twincore audit verify`."
         raise Unavailable(message, code="ledger_tampered") from None
     except AuditError as error:

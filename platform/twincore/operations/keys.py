@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from twincore.engine.service import Service
 from twincore.errors import Conflict, Forbidden, Invalid, NotFound, Unauthorized
+from twincore.operations.audit import watch
 from twincore.operations.handlers import handles
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
@@ -19,12 +20,14 @@ from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner, new_id
 from twincore.storage.records import Stale
 from twincore.storage.store import Store
-from twincore.storage.tables import actors, api_keys
+from twincore.storage.tables import actors, api_keys, properties
 from twincore.storage.tables.api_keys import Row
+from twincore.storage.tables.properties import Property
 from twincore_audit import Tampered
 
 # One table and one chain serve every tenant, so these two roles reach past a tenant.
 _DEPLOYMENT_ROLES = frozenset(("reviewer", "auditor"))
+_USED = "key.used."
 _MOVES = {
     "revoked": Action.KEY_REVOKE,
     "suspended": Action.KEY_SUSPEND,
@@ -67,7 +70,8 @@ def authenticate(service: Service, secret: str, tenant: str | None = None) -> Ca
     (row,) = rows
     try:
         rights = _rights(service.store, row)
-    except Tampered:
+    except Tampered as finding:
+        watch.notice(service, finding)
         raise Unauthorized("The API key's record was edited.", code="key_damaged") from None
     status = rights.status(row, service.clock().timestamp())
     if status == "suspended":
@@ -80,8 +84,30 @@ def authenticate(service: Service, secret: str, tenant: str | None = None) -> Ca
     if tenant and tenant != service.store.keys.tenant_name(row.tenant):
         message = "This key belongs to another tenant than the one named."
         raise Forbidden(message, code="other_tenant")
+    service.key_uses[row.id] = service.clock().timestamp()
     grants = rights.reveal, rights.read_only, rights.rate_per_minute
     return Caller(rights.actor, row.tenant, frozenset(rights.roles), row.id, row.subject, *grants)
+
+
+def save_uses(service: Service) -> None:
+    """Store when each key was last used. A job does this, so that no request waits for it."""
+    if not (uses := service.key_uses.copy()):
+        return
+    with service.store.ledger.write() as connection:
+        for key, time in uses.items():
+            used = Property(_USED + key, float)
+            used.set(connection, max(time, used.get(connection) or 0))
+    for key, time in uses.items():
+        if (latest := service.key_uses.pop(key, time)) != time:  # it was used again meanwhile
+            service.key_uses.setdefault(key, latest)
+
+
+def _last_uses(service: Service) -> dict[str, float]:
+    uses = service.key_uses.copy()
+    for used, time in service.store.ledger.query(properties.named, _USED, float).items():
+        key = used.name.removeprefix(_USED)
+        uses[key] = max(time, uses.get(key, 0))
+    return uses
 
 
 def require_active(service: Service, key: str) -> None:
@@ -108,8 +134,8 @@ def create(service: Service, caller: Caller, new: NewKey) -> Key:
     tenant = store.keys.add_tenant(new.tenant).id if new.tenant else caller.tenant
 
     def work(commit: Commit, owner: Owner) -> Key:
-        shared = tenant == service.home or "reviewer" in new.roles
-        actor = actors.ensure(store, commit.connection, new.name, "" if shared else tenant)
+        among = actors.namespace(tenant, new.roles, service.home)
+        actor = actors.ensure(store, commit.connection, new.name, among)
         rights = _Rights.load({**vars(new), "actor": actor, "roles": sorted(set(new.roles))})
         return _issue(commit, caller, owner, rights, new.name)
 
@@ -131,10 +157,13 @@ def _issue(commit: Commit, caller: Caller, owner: Owner, rights: _Rights, name: 
     )
 
 
-def _describe(store: Store, row: Row, names: dict[str, str], now: float) -> Key:
+def _describe(
+    store: Store, row: Row, names: dict[str, str], now: float, used: float | None = None
+) -> Key:
     rights = _rights(store, row)
     whose = {"name": names[rights.actor], "tenant": store.keys.tenant_name(row.tenant)}
     times = {"created_at": moment(rights.created_at), "expires_at": moment(rights.expires_at)}
+    times["last_used_at"] = moment(used)
     which = {"id": row.id, "subject": row.subject, "status": rights.status(row, now)}
     return Key.model_validate({**vars(rights), **whose, **times, **which})
 
@@ -156,7 +185,18 @@ def list_keys(service: Service, caller: Caller, _: Nothing) -> Page[Key]:
     """The keys, oldest first, without their secrets."""
     store, names, now = service.store, actors.Names(service.store), service.clock().timestamp()
     rows = store.ledger.query(api_keys.every, _reach(service, caller))
-    return Page[Key](items=[_describe(store, row, names, now) for row in rows])
+    uses = _last_uses(service)
+    return Page[Key](items=[_describe(store, row, names, now, uses.get(row.id)) for row in rows])
+
+
+@handles(routes.ROLES_HELD)
+def roles_held(service: Service, caller: Caller, _: Nothing) -> set[str]:
+    """By active keys. One table governs every tenant, so its reviewers are told of them all."""
+    store, now = service.store, service.clock().timestamp()
+    is_wide = not _DEPLOYMENT_ROLES.isdisjoint(caller.roles) or service.governs(caller)
+    rows = store.ledger.query(api_keys.every, None if is_wide else caller.tenant)
+    held = ((row, _rights(store, row)) for row in rows)
+    return {role for row, one in held if one.status(row, now) == "active" for role in one.roles}
 
 
 def any_exist(service: Service) -> bool:
@@ -220,4 +260,4 @@ def reinstate(service: Service, caller: Caller, key: ById) -> Key:
 
     restored = service.record(work)
     service.limits.forgive(key.id)
-    return restored
+    return restored.model_copy(update={"last_used_at": moment(_last_uses(service).get(key.id))})

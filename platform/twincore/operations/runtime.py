@@ -64,6 +64,7 @@ class Runtime:
             freshness.require(self.service)
             first_look = schedule.Job(partial(clock_watch.watch, starting=True), 0)
             schedule.run(self.service, "clock", first_look)
+            stack.callback(schedule.run, self.service, "key use", schedule.KEY_USES)
             if not settings.server:
                 # A short-lived owner has no scheduler, and still leaves no work undone.
                 stack.callback(schedule.run_all, self.service)
@@ -94,6 +95,7 @@ class Runtime:
         jobs = schedule.JOBS
         if self.service.settings.server:
             jobs = {"eviction": schedule.Job(after_erasure.Eviction(self.service), 1)}
+        jobs = {**jobs, "key use": schedule.KEY_USES}
         self._stack.callback(schedule.Scheduler(self.service, jobs).stop)
 
     def close(self) -> None:

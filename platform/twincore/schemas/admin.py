@@ -45,6 +45,8 @@ class Key(Answer):
     created_at: datetime
     expires_at: datetime | None
     status: Literal["active", "suspended", "expired", "revoked"]
+    # When it was last accepted. Null if no use is recorded.
+    last_used_at: datetime | None = None
 
 
 class Fsck(Request):

@@ -34,6 +34,8 @@ class Selection(Period):
     actor: Name | None = None
     log: Log | None = None
     action: Slug | None = None
+    tenant: Name | None = None
+    hide_reviews: StrictBool = False
 
 
 class Search(Selection):
@@ -62,6 +64,10 @@ class Entry(Answer):
     rule: str | None
     table: str
     body: dict[str, Any] | None
+    # A server of the first release gives none of these.
+    tenant: str | None = None
+    destroyed_by: int | None = None
+    damaged: bool = False
 
 
 class LeafRange(Request):
@@ -127,6 +133,8 @@ class TrailOptions(TypedDict, total=False):
     actor: str | None
     log: Log | None
     action: str | None
+    tenant: str | None
+    hide_reviews: bool
     since: datetime | str | None
     until: datetime | str | None
     limit: int

@@ -1,9 +1,9 @@
 """What only the console asks, and is told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from twincore.schemas.fields import Answer, ById, Request
+from twincore.schemas.fields import Answer, ById, Note, Request
 
 # Looking at a user's page is a read like any other, and is logged with this purpose.
 REVIEW_PURPOSE = "compliance_review"
@@ -13,6 +13,8 @@ class Viewer(Answer):
     name: str
     tenant: str
     sees_proposals: bool
+    governs: bool
+    has_written: bool  # whether the tenant ever has
 
 
 class ClosedRequests(Request):
@@ -32,6 +34,11 @@ class UserCookie(ById):
 
 class Verification(Request):
     again: bool = False
+    unproven: int | None = None  # an entry whose proof has just failed
+
+
+class NoteQuestion(Request):
+    note: Note
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,19 @@ class Check:
     reason: str | None = None
     beat: float | None = None
     percent: int = 0
+    run: str | None = None
+    index: int | None = None  # of the entry at fault
+    # What a request or a job has met since, and whether a clean result of this run answers it.
+    sign: str | None = None
+    noticed: float = 0
+    clears: bool = False
+
+    def without_assurance(self) -> "Check":
+        return self if self.verdict == "broken" else replace(self, verdict=None)
+
+    @property
+    def noticed_at(self) -> datetime:
+        return datetime.fromtimestamp(self.noticed, UTC)
 
     @property
     def checked_at(self) -> datetime:

@@ -179,8 +179,8 @@ def _cursor(value: str) -> str:
 Text = Annotated[StrictStr, Field(min_length=1), text_of(MAX_TEXT_BYTES)]
 Name = Annotated[StrictStr, Field(min_length=1), text_of(512)]
 Note = Annotated[StrictStr, Field(min_length=1), text_of(4096)]
-_SLUG = r"^[a-z][a-z0-9_.-]{0,63}$"
-Slug = Annotated[StrictStr, Field(pattern=_SLUG)]
+SLUG = r"^[a-z][a-z0-9_.-]{0,63}$"
+Slug = Annotated[StrictStr, Field(pattern=SLUG)]
 Roles = Annotated[list[Slug], Field(max_length=32)]
 Time = Annotated[datetime, BeforeValidator(_time)]
 Seconds = Annotated[StrictInt, Field(ge=1, le=MAX_SECONDS)]
@@ -221,7 +221,7 @@ def _describe(problem: ErrorDetails) -> str:
                 path.pop()
         case "model_type":
             message = "must be a JSON object"
-        case "string_pattern_mismatch" if problem["ctx"]["pattern"] == _SLUG:
+        case "string_pattern_mismatch" if problem["ctx"]["pattern"] == SLUG:
             message = "must be a slug: a lower-case letter, then up to 63 of a-z, 0-9, _ . -"
     # Pydantic puts the member of a union that it tried in the path: `back_to.constrained-int`.
     path = [part for part in path if isinstance(part, int) or not _UNION_MEMBER.search(part)]

@@ -168,13 +168,15 @@ class RouteQuestion(Write, Recall):
     operation: Literal["write", "recall"]
     text: Text | None = None  # type: ignore[assignment]
     query: Query | None = None  # type: ignore[assignment]
+    roles: Roles = Field(default_factory=list)
+    proposal: Name | None = None
 
     @model_validator(mode="after")
     def _is_one_request(self) -> Self:
         model, needed = (Write, "text") if self.operation == "write" else (Recall, "query")
         if needed not in self.model_fields_set:
             raise ValueError(f"a {self.operation} needs `{needed}`")
-        if extra := self.model_fields_set - {"operation", *model.model_fields}:
+        if extra := self.model_fields_set - {"operation", "roles", "proposal", *model.model_fields}:
             raise ValueError(f"a {self.operation} has no field `{min(extra)}`")
         return self
 
@@ -266,6 +268,11 @@ class Routed(Answer):
     # As the compliance entry of such a write would have them.
     kept: dict[str, int] = Field(default_factory=dict)
     uncovered_language: str | None = None
+    special_categories: list[str] = Field(default_factory=list)
+    readers: list[str] = Field(default_factory=list)
+    skipped: bool = False
+    refusal: str | None = None
+    refused_types: list[str] = Field(default_factory=list)
 
 
 # The library's keyword arguments for these requests.

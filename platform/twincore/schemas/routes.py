@@ -59,6 +59,8 @@ class Route(Generic[Asked, Given]):
     upkeep: bool = False
     # It carries on a request that has already spent the key's rate.
     follows: bool = False
+    # It shows stored data, so it spends the key's rate though it has no address.
+    discloses: bool = False
 
     def __post_init__(self) -> None:
         if self.address:
@@ -185,8 +187,8 @@ RULES = _read("rules.active", "GET /v1/rules", Nothing, rules.Rules, _RULE_READE
 HISTORY = _read("rules.history", "GET /v1/rules/history", Nothing, Page[rules.Rules], _RULE_READERS)
 PROPOSE = Route("rules.propose", "POST /v1/rules/proposals", rules.NewProposal, rules.Proposal, _REVIEWER, 201)
 ROLLBACK = Route("rules.rollback", "POST /v1/rules/rollback", rules.Rollback, rules.Proposal, _REVIEWER, 201)
-PROPOSALS = _read("rules.proposals", "GET /v1/rules/proposals", Nothing, Page[rules.Proposal], _any("reviewer", "officer"))
-PROPOSAL = _read("rules.proposal", "GET /v1/rules/proposals/{id}", ById, rules.Proposal, _any("reviewer", "officer"))
+PROPOSALS = _read("rules.proposals", "GET /v1/rules/proposals", Nothing, Page[rules.Proposal], _RULE_READERS)
+PROPOSAL = _read("rules.proposal", "GET /v1/rules/proposals/{id}", ById, rules.Proposal, _RULE_READERS)
 APPROVE = Route("rules.approve", "POST /v1/rules/proposals/{id}/approve", rules.Approval, rules.Proposal, _REVIEWER)
 REJECT = Route("rules.reject", "POST /v1/rules/proposals/{id}/reject", rules.Rejection, rules.Proposal, _REVIEWER)
 ACTIVATE = Route("rules.activate", "POST /v1/rules/proposals/{id}/activate", ById, rules.Rules, _REVIEWER)
@@ -213,6 +215,9 @@ VIEW_SUBJECT: Route[ById, subjects.SubjectSummary | None] = _read("console.subje
 PURPOSES = _read("console.purposes", "", console.PurposeQuestion, list[str], _OFFICER)
 SEAL_USER = _read("console.seal", "", console.UserCookie, str, _OFFICER)
 OPEN_USER = _read("console.open", "", console.UserCookie, str, _OFFICER)
+SEARCH_WHOLE = Route("console.trail", "", audit.Selection, list[audit.Entry], _PROVERS, reads_only=True, discloses=True)
+ROLES_HELD = _read("console.roles", "", Nothing, set[str], _RULE_READERS)
+MASKED_NOTE = _read("console.note", "", console.NoteQuestion, str, _REVIEWER)
 VERIFICATION = _read("console.verification", "", console.Verification, console.Check, _VERIFIERS)
 PUBLICATION: Route[Nothing, console.Publication | None] = _read("console.publication", "", Nothing, console.Publication, _VERIFIERS)
 # fmt: on

@@ -7,15 +7,18 @@ from pydantic import Field, StrictBool, StrictInt
 
 from twincore.schemas.fields import MAX_INDEX, Answer, ById, Note, Request, Text
 
+Version = Annotated[StrictInt, Field(ge=1, le=MAX_INDEX)]
+
 
 class NewProposal(Request):
     table: Text
     reason: Note
     apply_to_stored: StrictBool = False
+    against: Version | None = None
 
 
 class Rollback(Request):
-    version: Annotated[StrictInt, Field(ge=1, le=MAX_INDEX)]
+    version: Version
     reason: Note
 
 
@@ -40,6 +43,7 @@ class Rules(Answer):
     author: str | None
     approved_by: list[str]
     apply_to_stored: bool = False
+    activated_by: str | None = None
 
 
 class Change(Answer):
@@ -94,11 +98,15 @@ class Proposal(Answer):
     approvals_needed: int
     reviews: list[Review]
     apply_to_stored: bool = False
+    against: int | None = None
+    warnings: list[str] = Field(default_factory=list)
+    lapsed: list[Review] = Field(default_factory=list)
 
 
 # The library's keyword arguments for these requests.
 class ProposalOptions(TypedDict, total=False):
     apply_to_stored: bool
+    against: int | None
 
 
 class ApprovalOptions(TypedDict, total=False):

@@ -2,6 +2,7 @@ import html
 import os
 import re
 import shutil
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -56,6 +57,14 @@ class Visitor:
         assert self.page.status_code == status, self.text
         return self.text
 
+    def checked(self):
+        """The overview, once the ledger's check has ended."""
+        for _ in range(600):
+            if "Checking:" not in self.open(""):
+                break
+            time.sleep(0.05)
+        return self.text
+
     def find(self, user_id):
         self.open("/users")
         self.send("find", user_id=user_id)
@@ -102,7 +111,7 @@ def sign_in(browser, url):
     """Gives a page, signed in by keyboard. Every page must keep to the console's promises."""
     contexts, addresses, faults = [], [], []
 
-    def arrive(key, **options):
+    def arrive(key, url=url, **options):
         contexts.append(browser.new_context(**{"locale": "en-GB", **options}))
         page = contexts[-1].new_page()
         page.on("request", lambda request: addresses.append(request.url))
@@ -120,4 +129,6 @@ def sign_in(browser, url):
     for context in contexts:
         context.close()
     assert faults == []
-    assert [one for one in addresses if not one.startswith(url) or "mia" in one] == []
+    assert [
+        one for one in addresses if not one.startswith("http://127.0.0.1:") or "mia" in one
+    ] == []

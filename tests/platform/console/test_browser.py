@@ -4,6 +4,7 @@ import json
 
 import pytest
 from playwright.sync_api import expect
+from support.browsing import enter, follow, press
 
 import twincore_audit
 from twincore.schemas import routes
@@ -13,14 +14,6 @@ pytestmark = pytest.mark.slow
 MIA = "mia@shop/7"
 SAID = "I'm Mia Chen, I'm vegetarian, and my number is 415-555-0142."
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)></textarea><td>{{ 7*7 }} &amp;"
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def look_up(page, user_id):
@@ -139,37 +132,6 @@ def test_a_request_with_only_an_email_address_reaches_its_letter(site, sign_in):
     assert [one.status for one in site.memory.requests()] == ["completed"]
 
 
-def test_a_rule_change_goes_through_two_reviewers(site, sign_in):
-    site.memory.remember("I like rowing.", user_id=MIA)
-    author, second = (sign_in(site.key("reviewer", name=name)) for name in ("Tom", "Lin"))
-    follow(author, "Rules")
-    follow(author, "Propose a change")
-    editor = author.get_by_label("Routing table")
-    table = editor.input_value()
-    editor.fill(table.replace("retention_days: 90", "retention_days: never"))
-    author.get_by_label("Reason").fill("Customers book twice a year.")
-    press(author, "Send for review")
-    expect(author.get_by_role("alert")).to_contain_text("retention_days")
-    editor.fill(editor.input_value().replace("never", "180"))
-    press(author, "Send for review")
-    expect(author.locator("#review")).to_contain_text("someone other than its author")
-    expect(author.get_by_role("button", name="Approve")).to_have_count(0)
-
-    second.reload()
-    follow(second, "Customers book twice a year.")
-    expect(second.locator("#changes")).to_contain_text("May weaken privacy")
-    expect(second.locator("ins")).to_have_text(["+    retention_days: 180"])
-    expect(second.locator("#impact dd")).to_have_text(["1", "0", "0"])
-    press(second, "Approve")
-    expect(second.locator("#review")).to_contain_text("Approvals: 1 of 1")
-    assert site.call(routes.RULES).version == 1
-    press(second, "Activate this table")
-
-    expect(second.locator("#in-force")).to_contain_text("proposed by Tom, approved by Lin")
-    assert site.call(routes.RULES).table == table.replace("days: 90", "days: 180")
-    assert (site.memory.remember("I cycle.", user_id=MIA).expires_at - site.clock()).days == 180
-
-
 def test_markup_is_shown_inert(site, sign_in):
     written = site.agent(name=MARKUP).remember(MARKUP, user_id=MARKUP, metadata={"note": MARKUP})
     assert "<script>" in written.text
@@ -217,27 +179,18 @@ def test_the_overview_loads_its_slow_parts_and_says_when_it_cannot(site, sign_in
 
 def test_it_works_by_keyboard_on_a_phone_in_chinese(site, sign_in, url):
     site.memory.remember(SAID + " https://example.com/" + "long-" * 60, user_id=MIA)
-    key = site.key("officer", "reviewer")
+    key = site.key("officer", "reviewer", "admin")
     page = sign_in(key, locale="zh-CN", viewport={"width": 320, "height": 600})
 
-    def enter(name):
-        for _ in range(40):
-            page.keyboard.press("Tab")
-            if page.evaluate("document.activeElement.innerText").strip() == name:
-                with page.expect_navigation():
-                    return page.keyboard.press("Enter")
-        raise AssertionError(f"Tab never reaches {name}")
-
-    enter("用户")
+    enter(page, "用户")
     page.get_by_label("用户 ID").focus()
     page.keyboard.type(MIA)
-    enter("查找")
+    enter(page, "查找")
     user = page.url
-    enter("打开")
+    enter(page, "打开")
     pages = [page.url, *(user + tab for tab in ("", "/facts", "/reads", "/trail", "/rights"))]
-    pages += [
-        f"{url}/console{path}" for path in ("?charts=1", "/requests", "/papers", "/rules", "/try")
-    ]
+    others = ("?charts=1", "/requests", "/papers", "/rules", "/rules/new", "/try", "/keys?new=1")
+    pages += [f"{url}/console{path}" for path in others]
     for address in pages:
         assert page.goto(address).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 320, address

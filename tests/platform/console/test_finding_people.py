@@ -5,19 +5,12 @@ import json
 
 import pytest
 from playwright.sync_api import expect
+from support.browsing import follow, press
 
 import twincore_audit
 from twincore.schemas import routes
 
 CLAIM = "Priya Nair hit my car <b>twice</b>."
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def sign_out_and_in(page, key):

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import time
 
 import pytest
 from support.deployment import refused
@@ -14,21 +13,13 @@ from twincore.operations import dispatch
 from twincore.schemas import routes
 
 
-def settled(someone):
-    for _ in range(600):
-        if "Checking:" not in someone.open(""):
-            break
-        time.sleep(0.05)
-    return someone.text
-
-
 def test_the_overview_tells_when_the_ledger_stops_verifying(site, officer):
     written = site.memory.remember("I like rowing.", user_id="mia")
-    assert "The ledger verifies" in settled(officer) and "None yet" in officer.text
+    assert "The ledger verifies" in officer.checked() and "None yet" in officer.text
     site.call(routes.PUBLISH)
     site.sql("DELETE FROM bodies WHERE idx = ?", written.audit[1])
     officer.send("verify")
-    assert "The ledger does not verify" in settled(officer)
+    assert "The ledger does not verify" in officer.checked()
     assert f"entry {written.audit[1]}" in officer.text.lower()
     assert "2025-01-31 12:00, at" in officer.text
 
@@ -50,7 +41,7 @@ def test_a_suspended_agent_is_shown_and_restored(site, officer):
     with refused("key_suspended"):
         site.call(routes.LIST, key.key)
     assert "prier Stopped after" in officer.open("")
-    assert "No agent is suspended" in officer.send("restore", key=key.id)
+    assert "Stopped after" not in officer.send("restore", key=key.id)
     assert site.call(routes.LIST, key.key).items == []
 
 
@@ -126,13 +117,13 @@ OFFICERS_OWN = ("/users", "/find", "/requests", "/breach", "/papers")
         ("officer", {*OFFICERS_OWN, "/trail", "/rules", "/try"}),
         ("reviewer", {"/rules", "/try"}),
         ("auditor", {"/trail", "/rules"}),
-        ("admin", set()),
+        ("admin", {"/keys"}),
     ],
 )
 def test_each_role_is_offered_what_it_may_open(site, visitor, role, allowed):
     someone = visitor(site.key(role))
     assert set(someone.links(r"^/\w+$")) == allowed
-    for path in (*OFFICERS_OWN, "/trail", "/rules", "/try"):
+    for path in (*OFFICERS_OWN, "/trail", "/rules", "/try", "/keys"):
         someone.open(path, 200 if path in allowed else 403)
 
 

@@ -37,7 +37,7 @@ def test_a_memory_is_corrected_and_deleted(site, officer, mia):
     assert "is corrected" in officer.send("correct", text="Call 415-555-0199.\r\nNot at night.")
     assert site.texts("mia") == ["Call <PHONE_NUMBER_2>.\nNot at night."]
     assert "No memories" in officer.send("delete")
-    assert "Destroyed by a deletion" in officer.open(f"{mia}/trail")
+    assert "Destroyed by the deletion" in officer.open(f"{mia}/trail")
 
 
 def test_a_correction_starts_from_the_masked_text_and_keeps_its_values(site, officer, mia):

@@ -6,11 +6,13 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from twincore.interfaces.api import manual
 from twincore.interfaces.api.problems import MEDIA_TYPE, Problem
 from twincore.operations import dispatch
 from twincore.schemas.routes import Route
 
 _Mode = Literal["validation", "serialization"]
+_AN_ID = "9b1f0c7e52a34d68b0e4a7c1d3f5e829"
 
 
 def document(routes: Sequence[Route[Any, Any]]) -> dict[str, Any]:
@@ -21,26 +23,37 @@ def document(routes: Sequence[Route[Any, Any]]) -> dict[str, Any]:
     wanted += [(route.name, "serialization", TypeAdapter(route.answer)) for route in routes]
     schemas, shared = TypeAdapter.json_schemas(wanted, ref_template="#/components/schemas/{model}")
     models = shared["$defs"]
-    error = {
-        "description": "An error",
-        "content": {MEDIA_TYPE: {"schema": schemas["", "serialization"]}},
-    }
+    for name, model in models.items():
+        manual.describe_fields(name, model)
+    problem = {"content": {MEDIA_TYPE: {"schema": schemas["", "serialization"]}}}
+    served, topics = {route.name: route for route in routes}, []
     paths: dict[str, dict[str, Any]] = {}
-    for route in routes:
-        asked = models[schemas[route.name, "validation"]["$ref"].rpartition("/")[2]]
+    for topic, name, page in manual.pages():
+        if not (route := served.get(name)):
+            continue
+        topics.append(topic)
+        asked = models[schemas[name, "validation"]["$ref"].rpartition("/")[2]]
+        errors = manual.errors(route, page.get("errors", []))
         paths.setdefault(route.path, {})[route.method.lower()] = {
-            "operationId": route.name,
-            "summary": (dispatch.handler_of(route).__doc__ or route.name).splitlines()[0],
+            "operationId": name,
+            "tags": [topic],
+            "summary": (dispatch.handler_of(route).__doc__ or "").partition("\n")[0],
             "description": f"Roles: {', '.join(route.roles)}.",
-            **_inputs(route, asked),
+            **_inputs(route, asked, page.get("example", {})),
             "responses": {
-                str(route.status): _output(route, schemas[route.name, "serialization"]),
-                "default": error,
+                str(route.status): _output(route, schemas[name, "serialization"]),
+                **{status: {"description": codes, **problem} for status, codes in errors.items()},
+                "default": {"description": "Another error", **problem},
             },
         }
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Twincore", "version": version("twincore")},
+        "info": {
+            "title": "Twincore",
+            "version": version("twincore"),
+            "description": manual.about(),
+        },
+        "tags": [{"name": topic} for topic in dict.fromkeys(topics)],
         "security": [{"key": []}],
         "paths": paths,
         "components": {
@@ -50,9 +63,11 @@ def document(routes: Sequence[Route[Any, Any]]) -> dict[str, Any]:
     }
 
 
-def _inputs(route: Route[Any, Any], model: dict[str, Any]) -> dict[str, Any]:
+def _inputs(
+    route: Route[Any, Any], model: dict[str, Any], example: dict[str, Any]
+) -> dict[str, Any]:
     fields, required = dict(model["properties"]), list(model.get("required", []))
-    parameters = []
+    parameters: list[dict[str, Any]] = []
     if "{id}" in route.path:
         parameters.append(
             {"name": "id", "in": "path", "required": True, "schema": fields.pop("id")}
@@ -63,10 +78,15 @@ def _inputs(route: Route[Any, Any], model: dict[str, Any]) -> dict[str, Any]:
             {"name": name, "in": "query", "required": name in required, "schema": schema}
             for name, schema in fields.items()
         ]
+    for one in parameters:
+        one["description"] = one["schema"].get("description", "")
+        if given := {"id": _AN_ID, **example}.get(one["name"]):
+            one["example"] = given
     if not route.has_body or not fields:
         return {"parameters": parameters}
     schema = {**model, "properties": fields, "required": required}
-    body = {"required": bool(required), "content": {"application/json": {"schema": schema}}}
+    content = {"application/json": {"schema": schema, "example": example}}
+    body = {"required": bool(required), "content": content}
     return {"parameters": parameters, "requestBody": body}
 
 

@@ -13,8 +13,10 @@ from twincore.interfaces.console import endpoint
 from twincore.interfaces.console.page_context import ROOT, PageContext, Screen
 from twincore.interfaces.console.pages import (
     breach,
+    drafting,
     entrance,
     finding,
+    keys,
     overview,
     papers,
     register,
@@ -25,8 +27,16 @@ from twincore.interfaces.console.pages import (
     users,
 )
 
-_PAGES = (entrance, overview, trail, users, rights, register, finding, breach, papers, rules, trial)
-_STATIC = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_PAGES = (
+    *(entrance, overview, trail, users, rights, register, finding, breach, papers),
+    *(rules, drafting, trial, keys),
+)
+_STATIC = {
+    "console.css": "text/css",
+    "console.js": "text/javascript",
+    "draft.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 
 
 def add_routes(app: FastAPI, service: Service, threads: Threads) -> None:

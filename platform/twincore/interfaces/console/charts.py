@@ -26,6 +26,10 @@ class Activity:
     masked: Counter[str]
 
     @property
+    def has_erased(self) -> bool:
+        return any(column.erased_entries for column in self.columns)
+
+    @property
     def top(self) -> int:
         """A round, even number that the tallest column does not pass."""
         tallest = max(sum(column.cores.values()) for column in self.columns)

@@ -4,6 +4,7 @@ import hmac
 import logging
 import re
 from functools import partial
+from typing import Literal
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
@@ -17,6 +18,7 @@ from twincore.interfaces.console import wording
 from twincore.interfaces.console.page_context import (
     LANGUAGE,
     SESSION,
+    SIGN_ON,
     VISITOR,
     PageContext,
     Screen,
@@ -26,10 +28,11 @@ from twincore.logs import describe
 from twincore.operations.console import sessions
 
 _log = logging.getLogger(__name__)
-# The longest text, with every byte percent-encoded and every line break doubled.
+# The longest text, with every byte percent-encoded and every line break doubled. So is a
+# table twice over.
 _FORM_BYTES = 4 * 2**20
 _PUBLIC_FORM_BYTES = 8 * 2**10
-_MOST_FIELDS = 500
+_MOST_FIELDS = 1000
 _YEAR = 365 * 86400
 _ID = re.compile("[0-9a-f]{1,32}")
 
@@ -111,7 +114,8 @@ def _check_csrf(ctx: PageContext, screen: Screen, form: dict[str, str]) -> None:
     # SameSite lets a sibling host or another port through. This header does not.
     ours = ctx.request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
     expected = sessions.csrf_of(ctx.service, token or "").encode()
-    if not (token and ours and hmac.compare_digest(expected, form.get("csrf", "").encode())):
+    is_current = token and hmac.compare_digest(expected, form.get("csrf", "").encode())
+    if not (ours and (is_current or screen.from_any_tab)):
         raise Forbidden(
             "This form is out of date, or came from another site. Nothing was changed. "
             "Open the page again.",
@@ -142,8 +146,12 @@ def _finished(ctx: PageContext, response: Response) -> Response:
         ctx.keep(LANGUAGE, ctx.language, _YEAR)
     # Behind a proxy that ends TLS, only the browser's Origin tells.
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+    if sign_on := ctx.service.settings.sign_on:  # and no Origin comes with the provider's link
+        secure |= ctx.path.startswith("/sign-in/") and sign_on.oidc_redirect_url[:6] == "https:"
     for name, value, seconds, path in ctx.cookies:
+        # The way back from the identity provider is a link from another site.
+        sites: Literal["lax", "strict"] = "lax" if name in (SIGN_ON, LANGUAGE) else "strict"
         response.set_cookie(
-            name, value, seconds, path=path, secure=secure, httponly=True, samesite="strict"
+            name, value, seconds, path=path, secure=secure, httponly=True, samesite=sites
         )
     return response

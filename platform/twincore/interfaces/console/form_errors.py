@@ -31,6 +31,9 @@ FIELDS = {
     "actor": "Agent or person",
     "kind": "Kind",
     "intent": "Intent",
+    "roles": "Roles",
+    "tenant": "Tenant",
+    "subject": "Subject",
 }
 # A part of the service's message, and what to say instead. The first that is found counts.
 FAULTS = {
@@ -38,6 +41,7 @@ FAULTS = {
     "must not be empty": "Fill this in.",
     "is needed": "Fill this in.",
     "must be a slug": "Use one word in lower-case letters, digits, _ . or -.",
+    "kinds are reserved": "This word is reserved. Choose another.",
     "is a label": "This must not hold personal data.",
     "must be at most": "This is too long.",
     "keeps at most": "There is no room for another.",
@@ -58,4 +62,4 @@ def plainly(error: TwincoreError) -> list[tuple[str, str]]:
         if not (label and fault):
             return []
         found.append((label, fault))
-    return found
+    return list(dict.fromkeys(found))

@@ -22,12 +22,13 @@ from twincore.storage.caller import Caller
 
 ROOT = "/console"
 SESSION, VISITOR = "twincore_session", "twincore_visitor"
+SIGN_ON = "twincore_sign_on"
 LANGUAGE, NOTICE = "twincore_language", "twincore_notice"
 
 Item = TypeVar("Item")
 
 
-def address(path: str = "", **query: object) -> str:
+def address(path: str = "", /, **query: object) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return f"{ROOT}{path}?{urlencode(given)}" if given else f"{ROOT}{path}"
 
@@ -41,6 +42,8 @@ class PageContext:
     form: Mapping[str, str] = field(default_factory=dict)
     # Why the form that was sent did not go through. The page is shown again, with this on top.
     error: TwincoreError | None = None
+    # A note as it would be masked. The page's forms send it back, to say that it was seen.
+    to_accept: str | None = None
     cookies: list[tuple[str, str, int, str]] = field(default_factory=list)
 
     @property
@@ -66,7 +69,7 @@ class PageContext:
     def given(self, name: str) -> str | None:
         return self.form.get(name, "").strip() or None
 
-    def here(self, **changes: object) -> str:
+    def here(self, /, **changes: object) -> str:
         return address(self.path, **{**self.request.query_params, "lang": None, **changes})
 
     def call(self, route: Route[Asked, Given], /, **fields: object) -> Given:
@@ -119,6 +122,8 @@ class Screen:
     show: View
     actions: Mapping[str, View] = field(default_factory=dict)
     public: bool = False
+    # Its form may come from a tab of an earlier session, and so with that session's token.
+    from_any_tab: bool = False
 
 
 def step(route: Route[Any, Any], notice: str, *fields: str, then: str | None = None) -> View:

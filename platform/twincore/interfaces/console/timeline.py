@@ -27,6 +27,7 @@ class Timeline:
     events: Sequence[Event]
     head: Checkpoint
     next: str | None
+    key_names: Mapping[str, str]  # by id
 
 
 def read(ctx: PageContext, wanted: Mapping[str, object], cursor: str | None) -> Timeline:
@@ -46,7 +47,11 @@ def read(ctx: PageContext, wanted: Mapping[str, object], cursor: str | None) -> 
     events = [
         Event(group, _in_force(versions, group[0]), _proven(ctx, group, head)) for group in groups
     ]
-    return Timeline(events, head, page.next and str(groups[-1][0].index))
+    if failed := [event.entries[0].index for event in events if event.proven is False]:
+        ctx.call(routes.VERIFICATION, unproven=min(failed))
+    names_keys = ctx.may(routes.KEYS) and any(one.action.startswith("key.") for one in page)
+    named = {key.id: key.name for key in ctx.call(routes.KEYS)} if names_keys else {}
+    return Timeline(events, head, page.next and str(groups[-1][0].index), named)
 
 
 def _in_force(versions: Sequence[Rules], entry: Entry) -> Rules | None:

@@ -10,9 +10,10 @@ from importlib import resources
 import jinja2
 
 from twincore.interfaces.console import diagrams, form_errors, labels
-from twincore.schemas.actions import Action, Does
+from twincore.schemas.actions import Action
 from twincore.schemas.terms import TERMS
 from twincore_guard import tokens
+from twincore_routing import Message
 
 LANGUAGES = {"en": "en", "zh": "zh-Hans"}
 
@@ -52,6 +53,12 @@ def templates(language: str) -> jinja2.Environment:
     def label(value: str, kind: str) -> str:
         return say(labels.KINDS[kind][value]) if value in labels.KINDS[kind] else value
 
+    def told(text: str) -> str | None:
+        """One of the service's sentences in this language, or None if it has only English."""
+        if isinstance(text, Message):
+            return text.translated(say, label) if known else str(text)
+        return known.get(text)
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -63,10 +70,11 @@ def templates(language: str) -> jinja2.Environment:
     )
     environment.install_gettext_callables(say, count, newstyle=True)  # type: ignore[attr-defined]
     environment.globals.update(labels=labels.KINDS, lang=LANGUAGES[language], known=known)
-    environment.globals["storing"] = Action.that(Does.STORES)
     environment.filters.update(
         say=say,
+        told=told,
         label=label,
+        options=lambda values, kind: [(value, label(value, kind)) for value in values],
         plainly=form_errors.plainly,
         diagram=diagrams.of,
         day=lambda time: _moment(time, "%Y-%m-%d"),
@@ -74,6 +82,7 @@ def templates(language: str) -> jinja2.Environment:
         clock=lambda time: _moment(time, "%H:%M:%S"),
         number=lambda value: f"{value:,}",
         pieces=re.compile(f"({tokens.ANY.pattern})").split,  # every second piece is a token
+        quoted=re.compile("`([^`]+)`").split,  # every second piece stood in backticks
         as_json=lambda value: json.dumps(value, ensure_ascii=False),
         listed=lambda values: ("、" if language == "zh" else ", ").join(map(str, values)),
     )

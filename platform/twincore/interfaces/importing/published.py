@@ -30,6 +30,8 @@ def require_rule(transport: Transport) -> None:
             transport.call(routes.ROUTE, {"operation": "write", "text": text, "kind": kind})
             for kind in (None, KIND)
         )
+        if published.refusal == "role_required":
+            raise Forbidden(published.reason, code=published.refusal)
         if published.core and len(published.findings) < len(plain.findings):
             return
     rules = yaml.safe_load(twincore_routing.default_table())["rules"]

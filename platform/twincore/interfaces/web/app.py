@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
@@ -48,9 +48,7 @@ def create_app(service: Service, *, operator: bool = False) -> FastAPI:
             door.add_routes(app, service, threads, partial(_holder_of_key, service))
     document = cache(lambda: openapi.document(served))
     app.add_route("/openapi.json", lambda _: JSONResponse(document()))
-    app.add_route(
-        "/docs", lambda _: HTMLResponse(reference.page(document()), 200, reference.HEADERS)
-    )
+    reference.add_routes(app)
     app.add_middleware(Clients, may_wait=operator)
     app.add_middleware(RequestIds)
     app.add_exception_handler(HTTPException, _no_such_route)

@@ -14,6 +14,7 @@ from twincore.operations.admin import (
     reconcile,
     register_check,
 )
+from twincore.operations.audit import watch
 from twincore.operations.audit.verify import verify
 from twincore.operations.handlers import handles
 from twincore.operations.jobs import clock_watch, purge
@@ -47,6 +48,7 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
             given_up = list(_give_up_lost_keys(service, caller)) if request.lost_keys else []
             verify(service.store)
         except Tampered as finding:
+            watch.notice(service, finding)
             # Everything else is repaired from the ledger, so nothing is while it is in doubt.
             broken = Fault(store="ledger", problem=str(finding))
             return Checked(memories=0, faults=[broken, *_report_lost_keys(service.store)])

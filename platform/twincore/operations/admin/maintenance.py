@@ -12,6 +12,7 @@ from twincore.storage.caller import Caller
 
 @handles(routes.VACUUM)
 def vacuum(service: Service, caller: Caller, request: Vacuum) -> Done:
+    """Rewrite the stores, so that what was deleted leaves the disk."""
     if request.trust_clock:
         clock_watch.confirm(service, caller)
     expiry.expire(service)
@@ -35,11 +36,13 @@ def vacuum(service: Service, caller: Caller, request: Vacuum) -> Done:
 
 @handles(routes.PUBLISH)
 def publish(service: Service, caller: Caller, _: Nothing) -> Done:
+    """Publish a signed checkpoint now."""
     return Done(message=f"Published the checkpoint at size {publishing.publish(service).size}.")
 
 
 @handles(routes.ROTATE_SIGNER)
 def rotate_signer(service: Service, caller: Caller, _: Nothing) -> Done:
+    """Sign the ledger with a new key from now on."""
     store = service.store
     with service.purging:
         with store.ledger.write() as connection:
@@ -53,6 +56,7 @@ def rotate_signer(service: Service, caller: Caller, _: Nothing) -> Done:
 
 @handles(routes.ROTATE_MASTER)
 def rotate_master(service: Service, caller: Caller, _: Nothing) -> Done:
+    """Seal the key store under a new master key."""
     with service.purging:
         retired = service.store.keys.rotate_master()
         service.record(lambda commit: commit.log(caller, Action.ROTATE_MASTER_KEY, {}))
@@ -67,6 +71,7 @@ def rotate_master(service: Service, caller: Caller, _: Nothing) -> Done:
 
 @handles(routes.REINDEX)
 def reindex(service: Service, caller: Caller, request: Reindex) -> Done:
+    """Rebuild both cores from the ledger."""
     index = service.reindex(request.embedder)
     body = {"model": index.model, "fingerprint": index.encoder.identity.fingerprint}
     service.record(lambda commit: commit.log(caller, Action.REINDEX, body))

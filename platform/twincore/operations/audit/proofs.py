@@ -30,11 +30,13 @@ def checkpoint(service: Service, caller: Caller, _: Nothing) -> str:
 
 @handles(routes.VERIFIER_KEY)
 def verifier_key(service: Service, caller: Caller, _: Nothing) -> str:
+    """The public key that now signs the ledger."""
     return str(service.store.verifier_keys[-1][0])
 
 
 @handles(routes.VERIFIER_KEYS)
 def verifier_keys(service: Service, caller: Caller, _: Nothing) -> str:
+    """Every public key that has signed the ledger, one on each line."""
     return "".join(f"{key}\n" for key, _ in service.store.verifier_keys)
 
 
@@ -48,6 +50,7 @@ def leaves(service: Service, caller: Caller, wanted: LeafRange) -> Page[Leaf]:
 
 @handles(routes.INCLUSION)
 def inclusion(service: Service, caller: Caller, asked: InclusionQuestion) -> Inclusion:
+    """A proof that an entry is in the ledger."""
     chain = service.store.chain
     with service.store.ledger.snapshot() as connection:
         head = chain.head(connection).size
@@ -63,6 +66,7 @@ def inclusion(service: Service, caller: Caller, asked: InclusionQuestion) -> Inc
 
 @handles(routes.CONSISTENCY)
 def consistency(service: Service, caller: Caller, asked: ConsistencyQuestion) -> Consistency:
+    """A proof that the ledger has only grown between two sizes."""
     chain = service.store.chain
     with service.store.ledger.snapshot() as connection:
         head = chain.head(connection).size

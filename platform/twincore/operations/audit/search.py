@@ -11,66 +11,21 @@ from pydantic_core import to_jsonable_python
 import twincore_audit
 from twincore.engine.service import Service
 from twincore.errors import Invalid
+from twincore.operations.audit import watch
+from twincore.operations.audit.selecting import Selector
 from twincore.operations.handlers import handles
 from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.schemas.audit import BundleSelection, Entry, Search, Selection
 from twincore.schemas.fields import Page, cut_page
-from twincore.storage.caller import Caller, forbid
+from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
-from twincore.storage.database import Connection
 from twincore.storage.records import Stale
 from twincore.storage.tables import actors, statuses
-from twincore_audit import AuditError, Header, SealKey
+from twincore_audit import AuditError, Header, SealKey, Tampered
 
 MAX_BUNDLE_ENTRIES = 100_000
-_NOBODY = "0" * 32
 _KeyFor = Callable[[Header], SealKey | None]
-
-
-def _filters(
-    service: Service, connection: Connection, caller: Caller, wanted: Selection
-) -> dict[str, Any]:
-    subject = wanted.subject
-    if wanted.user_id is not None:
-        if not caller.has("officer"):
-            raise forbid("Searching by user id needs the officer role.", "role_required")
-        owner = service.store.keys.find_subject(caller.tenant, wanted.user_id)
-        subject = owner.id if owner and subject in (None, owner.id) else _NOBODY
-    actor = wanted.actor
-    if actor is not None and caller.has("officer"):
-        named = (actors.find(service.store, connection, actor, t) for t in (caller.tenant, ""))
-        actor = next(filter(None, named), actor)
-    return {
-        "tenant": None if caller.has("auditor") else caller.tenant,
-        "subject": subject,
-        "memory": wanted.memory_id,
-        "actor": actor,
-        "log": wanted.log,
-        "action": wanted.action,
-        "since": wanted.since,
-        "until": wanted.until,
-    }
-
-
-def _find(
-    service: Service,
-    connection: Connection,
-    filters: dict[str, Any],
-    limit: int,
-    newest_first: bool = False,
-) -> list[twincore_audit.Entry]:
-    """A subject's trail takes in those of the subjects that were merged into it."""
-    subject, found = filters["subject"], []
-    merged = statuses.merged_into(connection, subject) if subject and subject.isalnum() else []
-    for one in (subject, *merged):
-        theirs: dict[str, Any] = {**filters, "subject": one}
-        found += service.store.chain.search(
-            connection, **theirs, limit=limit, newest_first=newest_first
-        )
-        found.sort(key=lambda entry: entry.header.index, reverse=newest_first)
-        del found[limit:]
-    return found
 
 
 def _keys_for(service: Service, caller: Caller) -> _KeyFor:
@@ -105,27 +60,67 @@ def _log_disclosure(
 @handles(routes.SEARCH)
 def search(service: Service, caller: Caller, wanted: Search) -> Page[Entry]:
     """A page of entries. Each is proved against the signed head."""
-    store, key_for = service.store, _keys_for(service, caller)
+    store = service.store
+    after = None if wanted.cursor is None else int(wanted.cursor)
     with store.ledger.snapshot() as connection:
-        filters = _filters(service, connection, caller, wanted)
-        filters["after"] = None if wanted.cursor is None else int(wanted.cursor)
-        found = _find(service, connection, filters, wanted.limit + 1, wanted.newest_first)
+        selector = Selector(store, connection, caller, wanted)
+        found = selector.find(wanted.limit + 1, after, wanted.newest_first)
         page, cursor = cut_page(found, wanted.limit, lambda entry: entry.header.index)
         store.chain.authenticate(connection, page)
-    names, items = actors.Names(store), []
-    for entry in page:
+    return Page[Entry](items=_show(service, caller, page), next=cursor)
+
+
+@handles(routes.SEARCH_WHOLE)
+def search_whole(service: Service, caller: Caller, wanted: Selection) -> list[Entry]:
+    """Every entry in one request, so that a download is whole or does not begin.
+
+    Raises `Invalid` if there are too many.
+    """
+    with service.store.ledger.snapshot() as connection:
+        entries = _whole(Selector(service.store, connection, caller, wanted))
+        service.store.chain.authenticate(connection, entries)
+    return _show(service, caller, entries)
+
+
+def _whole(selector: Selector) -> list[twincore_audit.Entry]:
+    entries = selector.find(MAX_BUNDLE_ENTRIES + 1)
+    if len(entries) > MAX_BUNDLE_ENTRIES:
+        raise Invalid(
+            f"One file holds at most {MAX_BUNDLE_ENTRIES:,} entries. Choose a shorter period.",
+            code="bundle_too_large",
+        )
+    return entries
+
+
+def _show(service: Service, caller: Caller, entries: Sequence[twincore_audit.Entry]) -> list[Entry]:
+    store = service.store
+    names, key_for, items = actors.Names(store), _keys_for(service, caller), []
+    for entry in entries:
         header = entry.header
         key = key_for(header) if entry.sealed else None
+        is_theirs = _is_officer_of(caller, header)
+        is_gone = header.commitment and not (key if is_theirs else entry.sealed)
         items.append(
             Entry(
                 **{name: getattr(header, name) for name in _SHOWN},
                 memory_id=header.memory,
-                actor_name=names[header.actor] if _is_officer_of(caller, header) else None,
+                tenant=header.tenant,
+                actor_name=names[header.actor] if is_theirs else None,
                 body=entry.body(key) if key else None,
+                **(_account_for(service, header) if is_gone else {}),
             )
         )
-    _log_disclosure(service, caller, page, key_for)
-    return Page[Entry](items=items, next=cursor)
+    _log_disclosure(service, caller, entries, key_for)
+    return items
+
+
+def _account_for(service: Service, header: Header) -> dict[str, Any]:
+    # A snapshot of its own: a key is shredded only once its erasure has committed.
+    with service.store.ledger.snapshot() as connection:
+        index = service.store.chain.destroyer(connection, header)
+    if index is None:
+        watch.notice(service, Tampered(header.index, "its content is missing"))
+    return {"destroyed_by": index, "damaged": index is None}
 
 
 _SHOWN = ("index", "time", "log", "action", "core", "subject", "actor", "ref", "rule", "table")
@@ -144,13 +139,9 @@ def bundle(service: Service, caller: Caller, wanted: BundleSelection) -> dict[st
         except AuditError as error:
             raise Invalid(f"checkpoints: {error}") from None
     with store.ledger.snapshot() as connection:
-        filters = _filters(service, connection, caller, wanted)
-        entries = _find(service, connection, filters, MAX_BUNDLE_ENTRIES + 1)
-        if len(entries) > MAX_BUNDLE_ENTRIES:
-            raise Invalid(
-                f"A bundle holds at most {MAX_BUNDLE_ENTRIES:,} entries. Choose a shorter period.",
-                code="bundle_too_large",
-            )
+        selector = Selector(store, connection, caller, wanted)
+        entries = _whole(selector)
+        filters = {**selector.filters, "hide_reviews": wanted.hide_reviews}
         # A filter that matched nothing may be any text of the caller's, so it is not repeated.
         named = ("since", "until") if not entries else filters
         scope = to_jsonable_python({name: filters[name] for name in named if filters[name]})

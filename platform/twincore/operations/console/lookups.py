@@ -1,17 +1,21 @@
 """Reads that disclose no memory, and so are not logged."""
 
 from contextlib import suppress
+from functools import partial
 from typing import get_args
 
 from twincore.engine.service import Service
 from twincore.errors import Invalid, NotFound
 from twincore.operations.handlers import handles
+from twincore.operations.memory import screening
 from twincore.operations.review import proposals
 from twincore.operations.subjects import details, doubts, holds
 from twincore.schemas import routes
+from twincore.schemas.actions import Action, Does
 from twincore.schemas.console import (
     REVIEW_PURPOSE,
     ClosedRequests,
+    NoteQuestion,
     PurposeQuestion,
     UserCookie,
     Viewer,
@@ -22,7 +26,7 @@ from twincore.storage.caller import Caller
 from twincore.storage.owner import Owner
 from twincore.storage.records import Stale
 from twincore.storage.tables import actors, register
-from twincore_audit import Tampered
+from twincore_audit import AuditError, Tampered
 
 _PAGE = 25
 _CLOSED = set(get_args(Status)).difference(OPEN)
@@ -30,11 +34,23 @@ _CLOSED = set(get_args(Status)).difference(OPEN)
 
 @handles(routes.VIEWER)
 def viewer(service: Service, caller: Caller, _: Nothing) -> Viewer:
+    store = service.store
+    writes, has_written = partial(store.chain.search, action=Action.that(Does.STORES)), True
+    with suppress(AuditError):  # every page asks this, the one that tells of damage included
+        has_written = bool(store.ledger.query(writes, tenant=caller.tenant, limit=1))
     return Viewer(
+        governs=service.governs(caller),
+        has_written=has_written,
         name=actors.Names(service.store)[caller.actor],
         tenant=service.store.keys.tenant_name(caller.tenant),
         sees_proposals=proposals.may_see(service, caller),
     )
+
+
+@handles(routes.MASKED_NOTE)
+def masked_note(service: Service, caller: Caller, asked: NoteQuestion) -> str:
+    """A reason or a comment, as the ledger would keep it."""
+    return screening.mask_note(service, asked.note)
 
 
 @handles(routes.VIEW_REQUEST)

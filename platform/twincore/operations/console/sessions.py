@@ -1,7 +1,8 @@
 """Who is signed in. A session is a row in the ledger database, so every process sees it end.
 
-The cookie is a random token. The row holds the API key, sealed under a key that follows from the
-token, so neither a copy of the database nor a cookie that was signed out gives it up.
+The cookie is a random token. The row holds the API key, or the name and groups from single
+sign-on. They are sealed under a key that follows from the token, so neither a copy of the database
+nor a cookie that was signed out gives them up.
 """
 
 import secrets
@@ -10,7 +11,7 @@ from dataclasses import dataclass, field
 
 from twincore.engine.service import Service
 from twincore.errors import Forbidden, Unauthorized
-from twincore.operations import keys
+from twincore.operations import keys, people
 from twincore.schemas.routes import CONSOLE_ROLES
 from twincore.schemas.stored import Stored
 from twincore.storage.caller import Caller
@@ -60,28 +61,41 @@ def begin(service: Service, secret: str) -> Session:
     caller = keys.authenticate(service, secret)
     if caller.roles.isdisjoint(CONSOLE_ROLES):
         raise Forbidden("The console is for officers, reviewers, auditors and admins.")
+    return _begin(service, caller, secret)
+
+
+def begin_as(service: Service, person: people.Identity) -> Session:
+    """Raises `Forbidden` unless their groups have roles."""
+    caller = people.sign_in(service, person)
+    return _begin(service, caller, {"name": person.name, "groups": list(person.groups)})
+
+
+def _begin(service: Service, caller: Caller, credential: object) -> Session:
+    holder = caller.key or caller.actor
     token, now = new_token(), service.clock().timestamp()
     ends = int(now) + SECONDS
-    sealed = b64encode(_sealer(service, token).seal(secret, f"until {ends}")).decode()
+    sealed = b64encode(_sealer(service, token).seal(credential, f"until {ends}")).decode()
     with service.store.ledger.write() as connection:
         others = properties.named(connection, _PREFIX, _Kept)
-        mine = [name for name, other in others.items() if other.key == caller.key]
+        mine = [name for name, other in others.items() if other.key == holder]
         mine.sort(key=lambda name: others[name].ends, reverse=True)
         for name, other in others.items():
             if other.ends <= now or name in mine[_MOST_PER_KEY - 1 :]:
                 name.set(connection, None)
-        _property(service, token).set(connection, _Kept(key=caller.key, ends=ends, sealed=sealed))
+        _property(service, token).set(connection, _Kept(key=holder, ends=ends, sealed=sealed))
     return Session(caller, token)
 
 
 def resume(service: Service, token: str) -> Session | None:
-    """The session, if it has not ended and its key is still good."""
+    """The session, if it has not ended and its key or its groups are still good."""
     kept = service.store.get(_property(service, token))
     if kept is None or kept.ends <= service.clock().timestamp():
         return None
     try:
-        secret = _sealer(service, token).open(b64decode(kept.sealed), f"until {kept.ends}")
-        return Session(keys.authenticate(service, secret), token)
+        held = _sealer(service, token).open(b64decode(kept.sealed), f"until {kept.ends}")
+        if isinstance(held, str):
+            return Session(keys.authenticate(service, held), token)
+        return Session(people.caller_of(service, **held), token)
     except (Tampered, Unauthorized, Forbidden):
         end(service, token)
         return None

@@ -3,14 +3,15 @@
 import logging
 import threading
 import time
-from base64 import b64decode, b64encode
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from twincore.engine.service import Service
 from twincore.errors import TwincoreError
 from twincore.logs import describe
+from twincore.operations.audit import watch
 from twincore.operations.audit.verify import verify
 from twincore.operations.handlers import handles
 from twincore.operations.jobs import publishing
@@ -18,15 +19,18 @@ from twincore.schemas import routes
 from twincore.schemas.console import Check, Publication, Verification
 from twincore.schemas.fields import Nothing
 from twincore.storage.caller import Caller
-from twincore.storage.tables.properties import Property
+from twincore.storage.owner import new_id
 from twincore_audit import Malformed, Tampered
 
 _log = logging.getLogger(__name__)
-_PROPERTY = Property("console.verification", str)
 _FRESH_SECONDS = 86400
 _BEAT_SECONDS = 2
 # A check that has been silent for this long went down with its process.
 _LEASE_SECONDS = 300
+
+
+class _Superseded(Exception):
+    """A later check has begun, and only its result counts."""
 
 
 @handles(routes.PUBLICATION)
@@ -38,62 +42,70 @@ def last_publication(service: Service, caller: Caller, _: Nothing) -> Publicatio
 
 @handles(routes.VERIFICATION)
 def status(service: Service, caller: Caller, asked: Verification) -> Check:
-    """Start a check if asked to, or if the last is a day old, unless one is under way."""
-    now = service.clock().timestamp()
+    """What is known now. Starts a check if asked to, or if there is no recent verdict."""
+    now, run = service.clock().timestamp(), new_id()
+    if asked.unproven is not None:
+        watch.notice(service, Tampered(asked.unproven, "its proof does not hold"))
 
     def is_due(check: Check) -> bool:
+        # The files may have been edited while this process was not running, and a check that
+        # seems to be under way may have ended with the one before.
+        if not service.has_checked_ledger:
+            return True
         if check.beat is not None:
             return abs(now - check.beat) > _LEASE_SECONDS
-        return asked.again or abs(now - check.checked) > _FRESH_SECONDS
+        lasts = _LEASE_SECONDS if check.verdict == "unknown" else _FRESH_SECONDS
+        return asked.again or check.verdict is None or abs(now - check.checked) > lasts
 
-    if not is_due(check := _open(service, service.store.get(_PROPERTY))):
-        return check
-    with service.store.ledger.write() as connection:
-        if not is_due(check := _open(service, _PROPERTY.get(connection))):
+    def begun(check: Check) -> Check:
+        if not is_due(check):
             return check
-        check = replace(check, beat=now, percent=0)
-        _PROPERTY.set(connection, _seal(service, check))
-    threading.Thread(None, _run, "twincore-verify", (service, check), daemon=True).start()
+        return replace(check.without_assurance(), run=run, beat=now, percent=0, clears=asked.again)
+
+    if is_due(check := watch.read(service)) and (check := watch.update(service, begun)).run == run:
+        service.has_checked_ledger = True
+        threading.Thread(None, _run, "twincore-verify", (service, run), daemon=True).start()
     return check
 
 
-def _context(service: Service) -> str:
-    return f"{_PROPERTY.name} {service.store.origin}"
+def _run(service: Service, run: str) -> None:
+    store, told, started = service.store, time.monotonic(), service.clock().timestamp()
 
+    def save(**changes: Any) -> None:
+        def changed(check: Check) -> Check:
+            if check.run != run:
+                raise _Superseded
+            # A sign outlasts a clean check unless a person asked for that check, since it may
+            # lie in what the ledger does not cover.
+            is_cleared = check.clears and changes.get("verdict") == "sound"
+            return replace(check, **changes, sign=None if is_cleared else check.sign)
 
-def _open(service: Service, sealed: str | None) -> Check:
-    with suppress(Tampered, TypeError, ValueError):
-        deployment = service.store.keys.deployment
-        return Check(**deployment.open(b64decode(sealed or ""), _context(service)))
-    return Check()
-
-
-def _seal(service: Service, check: Check) -> str:
-    """So that whoever edits the ledger cannot also write that it verifies."""
-    return b64encode(service.store.keys.deployment.seal(asdict(check), _context(service))).decode()
-
-
-def _run(service: Service, before: Check) -> None:
-    store, told = service.store, time.monotonic()
-
-    def save(check: Check) -> None:
-        store.set(_PROPERTY, _seal(service, check))
+        watch.update(service, changed)
 
     def progress(done: int, total: int) -> None:
         nonlocal told
         if time.monotonic() - told > _BEAT_SECONDS:
-            told, percent = time.monotonic(), 100 * done // max(total, 1)
-            save(replace(before, beat=service.clock().timestamp(), percent=percent))
+            told = time.monotonic()
+            save(beat=service.clock().timestamp(), percent=100 * done // max(total, 1))
 
-    started = service.clock().timestamp()
+    entries, index, reason = 0, None, None
     try:
         note = store.journal.last_checkpoint()
         published = [note] if note and note.startswith(f"{store.origin}\n") else []
-        result = Check("sound", started, verify(store, published, progress).entries)
-    except (Tampered, Malformed) as finding:
-        result = Check("broken", started, reason=str(finding))
+        verdict, entries = "sound", verify(store, published, progress).entries
+    except _Superseded:
+        return
     except Exception as error:  # noqa: BLE001 - the thread would log its message
-        _log.error("The ledger could not be checked: %s", describe(error))
-        result = Check("unknown", started)
-    with suppress(TwincoreError):  # the lease then runs out, and the check is made again
-        save(result)
+        if watch.is_damage(error) or isinstance(error, Malformed):
+            verdict, index, reason = "broken", getattr(error, "index", None), str(error)
+        else:
+            _log.error("The ledger could not be checked: %s", describe(error))
+            verdict = "unknown"
+    # If this fails, the lease runs out and the check is made again.
+    with suppress(TwincoreError, _Superseded):
+        # A check that could not be made is no reason to drop a finding.
+        if verdict == "unknown" and watch.read(service).verdict == "broken":
+            save(beat=None, checked=started)
+        else:
+            found = {"verdict": verdict, "entries": entries, "index": index, "reason": reason}
+            save(beat=None, checked=started, **found)

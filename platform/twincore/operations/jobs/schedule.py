@@ -11,6 +11,8 @@ from twincore.engine.admission import Abandoned
 from twincore.engine.service import Service
 from twincore.errors import TwincoreError
 from twincore.logs import describe
+from twincore.operations import keys
+from twincore.operations.audit import watch
 from twincore.operations.facts import extraction
 from twincore.operations.jobs import clock_watch, expiry, publishing, purge, rotation
 from twincore.storage import indexing
@@ -51,6 +53,8 @@ JOBS = {
     "checkpoint": Job(publishing.publish_if_due, 1),
     "extraction": Job(extraction.extract, 2, apart=True),
 }
+# Each process that serves requests runs this for itself, and once more as it stops.
+KEY_USES = Job(keys.save_uses, 30)
 
 
 def run(service: Service, name: str, job: Job) -> bool:
@@ -62,6 +66,7 @@ def run(service: Service, name: str, job: Job) -> bool:
         pass
     except (TwincoreError, CoreError, AuditError) as error:
         _log.warning("The %s job failed and will be tried again: %s", name, error)
+        watch.notice(service, error)
     except Exception as error:  # noqa: BLE001 - one job's bug must not stop erasures
         _log.error("The %s job failed: %s", name, describe(error))
     else:

@@ -21,6 +21,7 @@ from twincore.storage.owner import Owner
 from twincore.storage.records import B, Kind, Record
 from twincore.storage.versions import Routed, Version
 from twincore_guard import Content, Masked, uncovered_language
+from twincore_routing import Decision
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,16 @@ def store(service: Service, caller: Caller, drafts: Sequence[Draft[Kind]]) -> li
 
             # 5. Index.
             return _index(service, outcomes)
+
+
+def rehearse(
+    caller: Caller, rules: Rulebook, draft: Draft[Kind], masked: Masked
+) -> tuple[Decision, Masked]:
+    """The checks that `store` makes before it records, and the content that it would record."""
+    _authorize(caller, rules, draft)
+    version = _published(rules, draft, _route(caller, rules, draft, masked))
+    assert isinstance(version.placement, Routed)
+    return version.placement.decision, version.masked
 
 
 def _authorize(caller: Caller, rules: Rulebook, draft: Draft[Body]) -> None:

@@ -52,7 +52,7 @@ def _write(service: Service, caller: Caller, writes: list[Write]) -> list[Writte
             raise _reused()
 
     earlier = {name: _earlier_answer(service.store, *one) for name, one in distinct.items()}
-    fresh = {name: _draft(*distinct[name]) for name in distinct if earlier[name] is None}
+    fresh = {name: draft_of(*distinct[name]) for name in distinct if earlier[name] is None}
     outcomes = pipeline.store(service, caller, list(fresh.values())) if fresh else []
     answers = dict(zip(fresh, map(answer, outcomes), strict=True))
 
@@ -64,16 +64,20 @@ def _write(service: Service, caller: Caller, writes: list[Write]) -> list[Writte
 
 
 def _owner(service: Service, caller: Caller, write: Write) -> Owner:
-    owner = scope.writer(service, caller, write.user_id)
+    require_allowed(caller, write, user=scope.concerns_user(caller, write.user_id))
+    return scope.writer(service, caller, write.user_id)
+
+
+def require_allowed(caller: Caller, write: Write, *, user: bool) -> None:
+    scope.require_writer(caller, user=user)
     # A forgotten user id would share a person's words with everyone, beyond any erasure.
-    if not owner.subject and (write.kind == "message" or (write.kind is None and write.session_id)):
+    if not user and (write.kind == "message" or (write.kind is None and write.session_id)):
         raise forbid(
             "This is a turn of a conversation, so it needs `user_id`. If it is knowledge for all "
             "users, say so with `kind`.",
             "user_needed",
             strike=True,
         )
-    return owner
 
 
 def content_of(write: Write) -> Content:
@@ -84,7 +88,7 @@ def kind_of(write: Write, *, user: bool) -> str:
     return write.kind or ("message" if user else "knowledge")
 
 
-def _draft(write: Write, owner: Owner) -> Draft[MemoryBody]:
+def draft_of(write: Write, owner: Owner) -> Draft[MemoryBody]:
     body = MemoryBody(
         kind=kind_of(write, user=owner.subject is not None),
         intent=write.intent,

@@ -25,6 +25,7 @@ def _describe(store: Store, entry: Entry) -> Rules:
         author=body.author and names[body.author],
         approved_by=[names[actor] for actor in body.approved_by],
         apply_to_stored=body.apply_to_stored,
+        activated_by=body.author and names[header.actor],
     )
 
 

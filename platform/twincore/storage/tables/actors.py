@@ -5,6 +5,7 @@ whole deployment, share the default tenant's names, for which `tenant` is empty.
 """
 
 import unicodedata
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
@@ -21,6 +22,11 @@ def canonical(name: str) -> str:
     """One spelling for a name, so that `Alice ` cannot approve what `alice` proposed."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return " ".join("".join(c for c in folded if unicodedata.category(c) != "Cf").split())
+
+
+def namespace(tenant: str, roles: Collection[str], home: str) -> str:
+    """The `tenant` under which someone with these roles is named."""
+    return "" if tenant == home or "reviewer" in roles else tenant
 
 
 def _lookup(store: Store, name: str, tenant: str) -> str:
@@ -43,6 +49,11 @@ def ensure(store: Store, connection: Connection, name: str, tenant: str = "") ->
     return actor
 
 
+def name_of(store: Store, connection: Connection, actor: str) -> str:
+    sealed = connection.scalar(sa.select(actors.c.name).where(actors.c.id == actor))
+    return store.keys.deployment.open(sealed, f"actor {actor}") if sealed else actor
+
+
 class Names(dict[str, str]):
     """Actors' names by id, read as they are asked for."""
 
@@ -51,7 +62,5 @@ class Names(dict[str, str]):
 
     def __missing__(self, actor: str) -> str:
         with self._store.ledger.read() as connection:
-            sealed = connection.scalar(sa.select(actors.c.name).where(actors.c.id == actor))
-        deployment = self._store.keys.deployment
-        self[actor] = deployment.open(sealed, f"actor {actor}") if sealed else actor
+            self[actor] = name_of(self._store, connection, actor)
         return self[actor]

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from difflib import unified_diff
-from functools import lru_cache
 
 from fastapi import Response
 
 import twincore_routing
 from twincore.errors import Invalid, NotFound
+from twincore.interfaces.console import notes
 from twincore.interfaces.console.page_context import PageContext, Screen, address, step
 from twincore.schemas import routes
 from twincore.schemas.rules import Proposal, Rules
+from twincore_routing import Table, parse
 
 UNDECIDED = ("open", "approved")
-_parsed = lru_cache(8)(twincore_routing.parse)
 
 
 def proposals(ctx: PageContext) -> list[Proposal] | None:
@@ -22,10 +22,29 @@ def proposals(ctx: PageContext) -> list[Proposal] | None:
     return ctx.call(routes.PROPOSALS).items[::-1] if shown else None
 
 
+def narrowed_readers(ctx: PageContext, old: Table, new: Table) -> dict[str, list[str]]:
+    """Each rule that has other readers than before, with those of them that no key has."""
+    before = {rule.id: rule.outcome.readers for rule in old.rules}
+    changed = [one for one in new.rules if one.outcome.readers not in ((), before.get(one.id))]
+    held = ctx.call(routes.ROLES_HELD) if changed else set()
+    return {one.id: [role for role in one.outcome.readers if role not in held] for one in changed}
+
+
+def _rollbacks(versions: Sequence[Rules]) -> dict[int, int]:
+    """For each version that brought an earlier table back, the last one that had that table."""
+    last: dict[str, int] = {}
+    found = {}
+    for one in versions:
+        if last.get(one.digest, one.version) < one.version - 1:
+            found[one.version] = last[one.digest]
+        last[one.digest] = one.version
+    return found
+
+
 def active(ctx: PageContext) -> Response:
-    versions = ctx.call(routes.HISTORY).items[::-1]
-    table = _parsed(versions[0].table)
-    return ctx.render("rules", versions=versions, table=table, proposals=proposals(ctx))
+    versions = ctx.call(routes.HISTORY).items
+    history = {"versions": versions[::-1], "rollbacks": _rollbacks(versions)}
+    return ctx.render("rules", table=parse(versions[-1].table), proposals=proposals(ctx), **history)
 
 
 def _version(ctx: PageContext) -> tuple[Rules, Sequence[Rules]]:
@@ -38,50 +57,44 @@ def _version(ctx: PageContext) -> tuple[Rules, Sequence[Rules]]:
 
 def version(ctx: PageContext) -> Response:
     one, versions = _version(ctx)
-    table = _parsed(one.table)
-    return ctx.render("version", version=one, table=table, in_force=one is versions[-1])
+    return ctx.render("version", version=one, table=parse(one.table), in_force=one is versions[-1])
 
 
 def roll_back(ctx: PageContext) -> Response:
     number = _version(ctx)[0].version
-    made = ctx.call(routes.ROLLBACK, version=number, reason=ctx.given("reason"))
+    made = ctx.call(routes.ROLLBACK, version=number, reason=notes.accepted(ctx, "reason"))
     return ctx.go(address(f"/rules/proposals/{made.id}"), "proposed")
-
-
-def draft(ctx: PageContext) -> Response:
-    ctx.require(routes.PROPOSE)
-    return ctx.render("propose", rules=ctx.call(routes.RULES))
-
-
-def propose(ctx: PageContext) -> Response:
-    asked = {"table": ctx.form.get("table"), "reason": ctx.given("reason")}
-    made = ctx.call(routes.PROPOSE, **asked, apply_to_stored="apply_to_stored" in ctx.form)
-    return ctx.go(address(f"/rules/proposals/{made.id}"), "proposed")
-
-
-def _base(versions: Sequence[Rules], proposal: Proposal) -> Rules:
-    """The version that the proposal would replace, or did."""
-    if proposal.status in UNDECIDED:
-        return versions[-1]
-    base = versions[0]
-    for one in versions:
-        if one.proposal == proposal.id or one.activated_at > proposal.proposed_at:
-            break
-        base = one
-    return base
 
 
 def review(ctx: PageContext) -> Response:
     proposal = ctx.call(routes.PROPOSAL, id=ctx.part("id"))
-    base = _base(ctx.call(routes.HISTORY).items, proposal)
+    (base,) = (one for one in ctx.call(routes.HISTORY) if one.version == proposal.against)
+    old, new = parse(base.table), parse(proposal.table)
     lines = list(unified_diff(base.table.splitlines(), proposal.table.splitlines(), lineterm=""))
-    before, after = ({r.id: r.spec for r in _parsed(one.table).rules} for one in (base, proposal))
+    before, after = ({rule.id: rule.spec for rule in table.rules} for table in (old, new))
     pairs = ((before.get(id), after.get(id)) for id in {**after, **before})
-    edits = [(old, new) for old, new in pairs if old != new]
-    were, proposed = (_parsed(one.table).workflows for one in (base, proposal))
-    workflows = [one for id, one in proposed.items() if one != were.get(id)]
-    changes = {"lines": lines[2:], "edits": edits, "workflows": workflows}
-    return ctx.render("proposal", proposal=proposal, base=base, **changes)
+    return ctx.render(
+        "proposal",
+        proposal=proposal,
+        base=base,
+        # The ledger has these in English. Made again, they can be said in either language.
+        changes=twincore_routing.diff(old, new),
+        warnings=twincore_routing.lint(proposal.table),
+        readers=narrowed_readers(ctx, old, new) if proposal.status in UNDECIDED else {},
+        lines=lines[2:],
+        edits=[(was, now) for was, now in pairs if was != now],
+        workflows=[one for id, one in new.workflows.items() if one != old.workflows.get(id)],
+    )
+
+
+def approve(ctx: PageContext) -> Response:
+    notes.accepted(ctx, "comment")
+    return step(routes.APPROVE, "approved", "comment", "digest")(ctx)
+
+
+def reject(ctx: PageContext) -> Response:
+    notes.accepted(ctx, "comment")
+    return step(routes.REJECT, "rejected", "comment")(ctx)
 
 
 def activate(ctx: PageContext) -> Response:
@@ -91,14 +104,9 @@ def activate(ctx: PageContext) -> Response:
     return step(routes.ACTIVATE, "activated", then="/rules")(ctx)
 
 
-_VERDICTS = {
-    "approve": step(routes.APPROVE, "approved", "comment", "digest"),
-    "reject": step(routes.REJECT, "rejected", "comment"),
-    "activate": activate,
-}
+_VERDICTS = {"approve": approve, "reject": reject, "activate": activate}
 SCREENS = (
     Screen("/rules", active),
-    Screen("/rules/new", draft, {"propose": propose}),
     Screen("/rules/proposals/{id}", review, _VERDICTS),
     Screen("/rules/versions/{version}", version, {"roll-back": roll_back}),
 )

@@ -41,3 +41,7 @@ addEventListener("click", (event) => {
 addEventListener("pageshow", (event) => {
   if (event.persisted) location.replace(location.pathname + location.search);
 });
+
+if (["draft_sent", "signed_out"].includes(document.body.dataset.notice)) sessionStorage.clear();
+// Reloading a page that shows a new key must not make another.
+if (document.querySelector("[data-once]")) history.replaceState(null, "", location.href);
