@@ -144,8 +144,8 @@ def test_an_edited_row_turns_the_overview_red_after_a_restart(site, sign_in):
     expect(sign_in(key).get_by_role("heading", name="The ledger verifies")).to_be_visible()
     site.close()
     site.allow_updates("entries")
-    edit = "UPDATE entries SET leaf = CAST(replace(leaf, 'user-write', 'user-wrote') AS BLOB)"
-    site.sql(f"{edit} WHERE idx = ?", written.audit[0])
+    ((leaf,),) = site.sql("SELECT leaf FROM entries WHERE idx = ?", index := written.audit[0])
+    site.sql("UPDATE entries SET leaf = ? WHERE idx = ?", leaf.replace(b"write", b"wrote"), index)
     site.start()
     with site.serving() as url:
         page = sign_in(key, url)
