@@ -7,7 +7,7 @@ from itertools import product
 from twincore_routing import _policy, _shape, _workflow_lint, _yaml
 from twincore_routing._decision import Traits
 from twincore_routing._message import Message, either, sentences
-from twincore_routing._problems import Problem, TableError
+from twincore_routing._problems import Problem, TableError, duplicate_ids
 from twincore_routing._reach import Reach
 from twincore_routing._rule import FOR_RECALLS, FOR_WRITES, Rule, breach, exposure
 from twincore_routing._schema import RequestSpec
@@ -46,7 +46,8 @@ def _examine(text: str) -> tuple[Table | None, list[Problem]]:
         return None, _in_order(list(error.problems))
     table = Table(text, document)
     types = set(table.guard.types)
-    problems = [*_policy.check(document.guard, source, types), *_duplicate_ids(table, source)]
+    ids = ((rule.id, source.line_of("rules", n, "id")) for n, rule in enumerate(table.rules))
+    problems = [*_policy.check(document.guard, source, types), *duplicate_ids(ids)]
     for rule, part in zip(table.rules, source.parts["rules"].parts.values(), strict=True):
         problems += _check_conditions(rule, part, types)
         problems += _check_outcome(rule, part)
@@ -62,22 +63,6 @@ def _examine(text: str) -> tuple[Table | None, list[Problem]]:
 def _in_order(problems: list[Problem]) -> list[Problem]:
     errors_first = sorted(dict.fromkeys(problems), key=lambda p: (p.severity != "error", p.line))
     return sorted(errors_first[:MAX_PROBLEMS], key=lambda problem: problem.line)
-
-
-def _duplicate_ids(table: Table, source: Source) -> Iterator[Problem]:
-    lines: dict[str, int] = {}
-    for n, rule in enumerate(table.rules):
-        line = source.line_of("rules", n, "id")
-        if rule.id in lines:
-            yield Problem(
-                line,
-                Message(
-                    "duplicate id: %(id)s is already used on line %(value)s",
-                    id=rule.id,
-                    value=lines[rule.id],
-                ),
-            )
-        lines.setdefault(rule.id, line)
 
 
 def _check_conditions(rule: Rule, source: Source, types: set[str]) -> Iterator[Problem]:

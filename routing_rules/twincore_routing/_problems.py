@@ -1,6 +1,6 @@
 """What lint reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +17,18 @@ class Problem:
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.severity}: {self.message}"
+
+
+def duplicate_ids(ids: Iterable[tuple[str, int]]) -> Iterator[Problem]:
+    """Takes each id with its line."""
+    first: dict[str, int] = {}
+    for id, line in ids:
+        if id in first:
+            told = Message(
+                "duplicate id: %(id)s is already used on line %(value)s", id=id, value=first[id]
+            )
+            yield Problem(line, told)
+        first.setdefault(id, line)
 
 
 class TableError(Exception):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from twincore_routing._message import Message, sentences
-from twincore_routing._problems import Problem
+from twincore_routing._problems import Problem, duplicate_ids
 from twincore_routing._schema import WorkflowSpec
 from twincore_routing._shape import suggestion
 from twincore_routing._workflow import Edges, Workflow
@@ -11,20 +11,11 @@ from twincore_routing._yaml import Location, Source
 
 
 def check(specs: list[WorkflowSpec], source: Source) -> Iterator[Problem]:
-    lines: dict[str, int] = {}
+    yield from duplicate_ids(
+        (spec.id, source.line_of("workflows", n, "id")) for n, spec in enumerate(specs)
+    )
     for n, spec in enumerate(specs):
         part = source.parts["workflows"].parts[n]
-        line = part.line_of("id")
-        if spec.id in lines:
-            yield Problem(
-                line,
-                Message(
-                    "duplicate id: %(id)s is already used on line %(value)s",
-                    id=spec.id,
-                    value=lines[spec.id],
-                ),
-            )
-        lines.setdefault(spec.id, line)
         # A misspelt state also cuts off those behind it, which would only be noise.
         yield from list(_unknown_states(spec, part)) or _paths(Workflow.of(spec), part)
 

@@ -1,6 +1,6 @@
 """One request to the console: what was asked, by whom, and the ways to answer."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ from twincore.schemas.console import Viewer
 from twincore.schemas.fields import MAX_PAGE, Page, every
 from twincore.schemas.routes import Asked, Given, Route
 from twincore.storage.caller import Caller
+from twincore_audit import csv_lines
 
 ROOT = "/console"
 SESSION, VISITOR = "twincore_session", "twincore_visitor"
@@ -138,3 +139,9 @@ def step(route: Route[Any, Any], notice: str, *fields: str, then: str | None = N
 
 def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
+
+
+def csv_file(name: str, rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> Response:
+    # Without the mark at its start, Excel misreads Chinese.
+    text = "\ufeff" + "".join(csv_lines(rows, columns))
+    return Response(text, headers=attachment(name), media_type="text/csv")

@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 from fastapi import Response
 
 from twincore.errors import Invalid
-from twincore.interfaces.console.page_context import PageContext, Screen, attachment
+from twincore.interfaces.console.page_context import PageContext, Screen, csv_file
 from twincore.schemas import routes
 from twincore.schemas.finding import EXPOSURE_COLUMNS, Exposure
-from twincore_audit import csv_lines
 
 _SHOWN = 200
 
@@ -38,10 +37,8 @@ def show(ctx: PageContext, found: Exposure | None = None) -> Response:
 
 
 def as_csv(ctx: PageContext) -> Response:
-    # Without the mark at its start, Excel misreads Chinese.
-    text = "\ufeff" + "".join(csv_lines(_exposure(ctx).rows(), EXPOSURE_COLUMNS))
-    name = attachment(f"twincore-breach-{ctx.service.clock():%Y-%m-%d}.csv")
-    return Response(text, headers=name, media_type="text/csv")
+    name = f"twincore-breach-{ctx.service.clock():%Y-%m-%d}.csv"
+    return csv_file(name, _exposure(ctx).rows(), EXPOSURE_COLUMNS)
 
 
 SCREENS = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fastapi import Response
 
 import twincore_routing
-from twincore.errors import Conflict, Invalid, NotFound
+from twincore.errors import Conflict, Invalid
 from twincore.interfaces.console import notes, table_form
 from twincore.interfaces.console.page_context import PageContext, Screen, address
 from twincore.interfaces.console.pages import rules
@@ -31,15 +31,8 @@ def _passing(text: str) -> Table | None:
         return None
 
 
-def _version(versions: Sequence[Rules], number: object) -> Rules:
-    for one in versions:
-        if str(one.version) == str(number):
-            return one
-    raise NotFound("No table has this version.")
-
-
 def _as_sent(ctx: PageContext, versions: Sequence[Rules]) -> _Draft:
-    base = _version(versions, ctx.given("base") or versions[-1].version)
+    base = rules.numbered(versions, ctx.given("base") or versions[-1].version)
     shown = _passing(ctx.form.get("shown", ""))
     return _Draft(base, ctx.form.get("table", ""), ctx.form if shown else {}, shown)
 
@@ -74,7 +67,7 @@ def show(ctx: PageContext) -> Response:
     if not ctx.asked("again"):
         return _render(ctx, _Draft(now, now.table))
     earlier = ctx.call(routes.PROPOSAL, id=ctx.asked("again"))
-    was = _version(versions, earlier.against).table
+    was = rules.numbered(versions, earlier.against).table
     text, clashes = twincore_routing.carry_over(was, earlier.table, now.table)
     return _render(ctx, _Draft(now, text), earlier=earlier, clashes=clashes)
 

@@ -1,6 +1,6 @@
 """The routing table: what is in force, what is proposed, and what went before."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import unified_diff
 
 from fastapi import Response
@@ -47,28 +47,28 @@ def active(ctx: PageContext) -> Response:
     return ctx.render("rules", table=parse(versions[-1].table), proposals=proposals(ctx), **history)
 
 
-def _version(ctx: PageContext) -> tuple[Rules, Sequence[Rules]]:
-    versions = ctx.call(routes.HISTORY).items
+def numbered(versions: Iterable[Rules], number: object) -> Rules:
     for one in versions:
-        if str(one.version) == ctx.part("version"):
-            return one, versions
+        if str(one.version) == str(number):
+            return one
     raise NotFound("No table has this version.")
 
 
 def version(ctx: PageContext) -> Response:
-    one, versions = _version(ctx)
+    versions = ctx.call(routes.HISTORY).items
+    one = numbered(versions, ctx.part("version"))
     return ctx.render("version", version=one, table=parse(one.table), in_force=one is versions[-1])
 
 
 def roll_back(ctx: PageContext) -> Response:
-    number = _version(ctx)[0].version
+    number = numbered(ctx.call(routes.HISTORY), ctx.part("version")).version
     made = ctx.call(routes.ROLLBACK, version=number, reason=notes.accepted(ctx, "reason"))
     return ctx.go(address(f"/rules/proposals/{made.id}"), "proposed")
 
 
 def review(ctx: PageContext) -> Response:
     proposal = ctx.call(routes.PROPOSAL, id=ctx.part("id"))
-    (base,) = (one for one in ctx.call(routes.HISTORY) if one.version == proposal.against)
+    base = numbered(ctx.call(routes.HISTORY), proposal.against)
     old, new = parse(base.table), parse(proposal.table)
     lines = list(unified_diff(base.table.splitlines(), proposal.table.splitlines(), lineterm=""))
     before, after = ({rule.id: rule.spec for rule in table.rules} for table in (old, new))

@@ -5,11 +5,16 @@ from fastapi.responses import JSONResponse
 
 from twincore.errors import Invalid, NotFound, Unavailable
 from twincore.interfaces.console import people, timeline
-from twincore.interfaces.console.page_context import PageContext, Screen, address, attachment
+from twincore.interfaces.console.page_context import (
+    PageContext,
+    Screen,
+    address,
+    attachment,
+    csv_file,
+)
 from twincore.interfaces.console.periods import Days
 from twincore.schemas import routes
 from twincore.schemas.audit import Entry
-from twincore_audit import csv_lines
 
 
 def _wanted(ctx: PageContext) -> dict[str, object]:
@@ -70,15 +75,13 @@ def search(ctx: PageContext) -> Response:
     return ctx.go(address("/trail", subject=subject, **query))
 
 
-def _name(ctx: PageContext, suffix: str) -> dict[str, str]:
-    return attachment(f"twincore-trail-{ctx.service.clock():%Y-%m-%d}.{suffix}")
+def _name(ctx: PageContext, suffix: str) -> str:
+    return f"twincore-trail-{ctx.service.clock():%Y-%m-%d}.{suffix}"
 
 
 def as_csv(ctx: PageContext) -> Response:
     rows = (entry.model_dump() for entry in ctx.call(routes.SEARCH_WHOLE, **_wanted(ctx)))
-    # Without the mark at its start, Excel misreads Chinese.
-    text = "\ufeff" + "".join(csv_lines(rows, list(Entry.model_fields)))
-    return Response(text, headers=_name(ctx, "csv"), media_type="text/csv")
+    return csv_file(_name(ctx, "csv"), rows, list(Entry.model_fields))
 
 
 def as_key(ctx: PageContext) -> Response:
@@ -87,7 +90,9 @@ def as_key(ctx: PageContext) -> Response:
 
 
 def as_bundle(ctx: PageContext) -> Response:
-    return JSONResponse(ctx.call(routes.BUNDLE, **_wanted(ctx)), headers=_name(ctx, "json"))
+    return JSONResponse(
+        ctx.call(routes.BUNDLE, **_wanted(ctx)), headers=attachment(_name(ctx, "json"))
+    )
 
 
 _ACTIONS = {"search": search, "csv": as_csv, "bundle": as_bundle, "key": as_key}
