@@ -122,6 +122,7 @@ class Settings:
     embedder_key: Secret | None = field(default=None, repr=False)
     embedder_timeout_seconds: Positive = 10
     sign_on: SignOn | None = None
+    witnesses: Place | None = None
 
     @classmethod
     def load(cls, data: str | os.PathLike[str] | None = None) -> "Settings":
