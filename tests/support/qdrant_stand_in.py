@@ -137,6 +137,8 @@ def serve(directory, port):
                         self.command, path[1], path[2], json.loads(body or "{}")
                     )
             reply = json.dumps({"result": to_jsonable_python(result), "status": "ok", "time": 0})
+            if self.path == "/":
+                status, reply = 200, json.dumps({"title": "stand-in", "version": "1.20.0"})
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(reply)))

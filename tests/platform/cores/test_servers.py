@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -130,6 +131,42 @@ def test_another_dimension_is_refused_and_destroys_nothing(connect, point):
     narrow.clear()
     narrow.put([replace(point("b"), vector=point("b").vector[:16])])
     assert (narrow.watermark, list(narrow.inventory())) == (-1, [("ann", "b", 1)])
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "least", "accepted"),
+    [
+        ("qdrant-server", "1.9.7", "1.11", ["1.11.0", "2.0.0-dev"]),
+        ("milvus-server", "v2.3.5", "2.4", ["pkg/v2.4.0", "2.10.1", "unknown-20260608-7ea6e3"]),
+    ],
+)
+def test_an_old_server_is_named_before_anything_is_made(connect, monkeypatch, old, least, accepted):
+    core = connect()
+    monkeypatch.setattr(core, "_version", lambda: old)
+    with pytest.raises(CoreError, match=rf"is version \d\.\d, and must be {least} or later"):
+        core.ping()
+    assert not core._exists()
+    for version in accepted:
+        core = connect()
+        monkeypatch.setattr(core, "_version", lambda version=version: version)
+        core.ping()
+
+
+@pytest.mark.parametrize("kind", ["milvus-server"])
+def test_a_purge_neither_waits_nor_fails_for_milvus_limit_on_flushes(connect, monkeypatch):
+    from pymilvus.grpc_gen.milvus_pb2 import FlushResponse  # not before the adapter has loaded it
+
+    core = connect()
+    core.ping()
+    flush = Mock()
+    flush.future().result.return_value = FlushResponse(status={"code": 8, "reason": "rate limit"})
+    flush.reset_mock()
+    monkeypatch.setattr(core._client._get_connection()._stub, "Flush", flush)
+    core.vacuum(["ann"])
+    assert flush.future.call_count == 1
+    flush.future().result.return_value = FlushResponse(status={"code": 5, "reason": "internal"})
+    with pytest.raises(CoreError, match="error 5"):
+        core.vacuum(["ann"])
 
 
 def test_large_batches_lists_and_lookups_are_paged(connect, point):

@@ -11,13 +11,17 @@ from typing import Any
 
 from twincore.engine.service import Service
 from twincore.errors import SetupError, Unavailable
-from twincore.operations.jobs import after_erasure, schedule
+from twincore.operations.jobs import after_erasure, compaction, schedule
 from twincore.settings import Settings
 from twincore.storage.postgres import Busy, Postgres
 from twincore.storage.server_store import server_of
 
 # A job's name is a task's argument, so it stays as it is from one release to the next.
-JOBS = {**schedule.JOBS, "stragglers": schedule.Job(after_erasure.remove_late_points, 300)}
+JOBS = {
+    **schedule.JOBS,
+    "stragglers": schedule.Job(after_erasure.remove_late_points, 300),
+    "compaction": schedule.Job(compaction.compact_if_due, 300),
+}
 _TASK = "twincore.job"
 _QUEUE = "twincore"
 _TIMEOUT_SECONDS = 5

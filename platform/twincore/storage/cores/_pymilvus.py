@@ -9,6 +9,7 @@ _before = os.environ.get(_SWITCH)
 os.environ[_SWITCH] = "1"
 try:
     from pymilvus import DataType, MilvusClient, MilvusException  # type: ignore[import-untyped]
+    from pymilvus.exceptions import ErrorCode  # type: ignore[import-untyped]
 finally:
     if _before is None:
         del os.environ[_SWITCH]
@@ -19,4 +20,4 @@ finally:
 for _name in ("pymilvus", "pymilvus.milvus_client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
-__all__ = ["DataType", "MilvusClient", "MilvusException"]
+__all__ = ["DataType", "ErrorCode", "MilvusClient", "MilvusException"]

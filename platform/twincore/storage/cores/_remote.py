@@ -1,5 +1,6 @@
 """A core that is one collection on a server: retries and the watermark, for both engines."""
 
+import re
 import secrets
 import threading
 import time
@@ -61,6 +62,7 @@ class RemoteCore(Core):
     """
 
     server: ClassVar[str]
+    least_version: ClassVar[tuple[int, int]]
     residue: ClassVar[Residue]
     _client: Any = None  # until `_connect` has made one
 
@@ -128,7 +130,11 @@ class RemoteCore(Core):
     def vacuum(self, scopes: Sequence[str]) -> None:
         """A server clears its files in its own time: `residue` says what stays until then."""
         if scopes:
-            self._call("vacuum", self._compact)
+            self._call("vacuum", self._seal)
+
+    def compact(self) -> None:
+        """Ask the server to rewrite its files. That costs every tenant, so it is scheduled."""
+        self._call("compact", self._compact)
 
     def flush(self, watermark: int) -> None:
         """Refuses if the collection lost anything since `watermark` was read. Never moves back.
@@ -220,6 +226,7 @@ class RemoteCore(Core):
             self._connect()
             if not prepare:
                 return
+            self._require_version()
             if not self._exists():
                 # An empty collection in its place would answer searches as if nothing were wrong.
                 if self._seen and not create:
@@ -238,8 +245,20 @@ class RemoteCore(Core):
         finally:
             self._preparing.release()
 
+    def _require_version(self) -> None:
+        # A hosted or home-made build may give no number, and is let through.
+        found = re.search(r"(\d+)\.(\d+)", self._version())
+        if found and (int(found[1]), int(found[2])) < self.least_version:
+            least = ".".join(map(str, self.least_version))
+            raise CoreError(
+                f"the {self.server} server is version {found[0]}, and must be {least} or later"
+            )
+
     @abstractmethod
     def _connect(self) -> None: ...
+
+    @abstractmethod
+    def _version(self) -> str: ...
 
     @abstractmethod
     def _diagnose(self, error: Exception) -> Failure: ...
@@ -285,6 +304,10 @@ class RemoteCore(Core):
     @abstractmethod
     def _labels(self, keys: Sequence[int] | None, cursor: Any) -> tuple[dict[object, Label], Any]:
         """A page by point id, of those memories or all, and the next page's cursor, if any."""
+
+    @abstractmethod
+    def _seal(self) -> None:
+        """Put the latest deletions where a compaction will find them."""
 
     @abstractmethod
     def _compact(self) -> None: ...

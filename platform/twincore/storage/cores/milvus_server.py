@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import grpc  # type: ignore[import-untyped]
 
-from twincore.storage.cores._pymilvus import DataType, MilvusClient, MilvusException
+from twincore.storage.cores._pymilvus import DataType, ErrorCode, MilvusClient, MilvusException
 from twincore.storage.cores._remote import (
     MAX_ID_BYTES,
     ORIGIN,
@@ -38,13 +38,15 @@ class MilvusServer(RemoteCore):
     """All tenants share one collection, partitioned by a digest of the scope."""
 
     server = "Milvus"
+    least_version = (2, 4)  # for sparse vectors
     residue = (
         (
             "system core",
-            "rotated vectors and keyed term hashes, marked as deleted, until Milvus compacts "
-            "their segment and collects the old files",
-            "A purge asks for a compaction, but Milvus chooses the segments and the time. No "
-            "search returns them, and they hold no text.",
+            "rotated vectors, keyed term hashes and the random ids of the tenant and its "
+            "memories, marked as deleted, until Milvus compacts their segment and collects the "
+            "old files",
+            "A scheduled job asks for a compaction, but Milvus chooses the segments and the time. "
+            "No search returns them, and they hold no text.",
         ),
         (
             "system core",
@@ -78,6 +80,9 @@ class MilvusServer(RemoteCore):
                 grpc_options=_CHANNEL,
                 **self._timed,
             )
+
+    def _version(self) -> str:
+        return str(self._client.get_server_version(**self._timed))
 
     def _diagnose(self, error: Exception) -> Failure:
         cause: BaseException | None = error
@@ -204,6 +209,15 @@ class MilvusServer(RemoteCore):
             pages.close()
         labels = {row["id"]: _label(row) for row in rows}
         return labels, max((row["id"] for row in rows), default=None)
+
+    def _seal(self) -> None:
+        try:
+            # With `_async` it waits until Milvus accepts the flush, and not until that ends.
+            self._client.flush(self._name, _async=True, retry_on_rate_limit=False, **self._timed)
+        except MilvusException as error:
+            # By default Milvus takes one flush in ten seconds. The compaction job asks again.
+            if error.code != ErrorCode.RATE_LIMIT:
+                raise
 
     def _compact(self) -> None:
         self._client.compact(self._name, **self._timed)

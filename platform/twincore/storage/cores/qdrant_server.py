@@ -28,11 +28,12 @@ class QdrantServer(RemoteCore):
     """All subjects share one collection, with a tenant index on the scope."""
 
     server = "Qdrant"
+    least_version = (1, 11)  # for the tenant index
     residue = (
         (
             "user core",
-            "rotated vectors and keyed term hashes, marked as deleted, until Qdrant rewrites "
-            "their segment",
+            "rotated vectors, keyed term hashes and the random ids of the subject and their "
+            "memories, marked as deleted, until Qdrant rewrites their segment",
             "Qdrant rewrites segments in the background, and passes over very small ones. No "
             "search returns them, and they hold no text.",
         ),
@@ -63,6 +64,9 @@ class QdrantServer(RemoteCore):
             # A proxy named in the environment is not a service that the operator configured.
             trust_env=False,
         )
+
+    def _version(self) -> str:
+        return self._client.info().version
 
     def _diagnose(self, error: Exception) -> Failure:
         if isinstance(error, ResponseHandlingException):
@@ -174,6 +178,9 @@ class QdrantServer(RemoteCore):
         chosen = None if keys is None else models.Filter(must=[_among(keys)])
         records, cursor = self._client.scroll(self._name, chosen, limit=PAGE, offset=cursor)
         return {record.id: label(record.id, record.payload or {}) for record in records}, cursor
+
+    def _seal(self) -> None:
+        """Qdrant marks a deletion in the point's own segment."""
 
     def _compact(self) -> None:
         """There is nothing to ask for: the collection's thresholds make each deletion count."""
