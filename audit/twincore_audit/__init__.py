@@ -1,20 +1,23 @@
 """A signed, hash-chained ledger whose bodies can be destroyed. The format: docs/ledger.md."""
 
 from ._appender import Appender
-from ._bundle import verify_bundle
+from ._bundle import COSIGNED, verify_bundle, verify_witnessed
 from ._checkpoint import Checkpoint, open_checkpoint
+from ._cosignature import WitnessKey
 from ._csv import csv_lines
 from ._entry import Draft, Entry, Header
 from ._errors import AuditError, Malformed, Tampered
 from ._ledger import Ledger
 from ._merkle import leaf_hash, verify_consistency, verify_inclusion
 from ._notes import Signer, VerifierKey, open_note
+from ._policy import Witness, Witnessed, WitnessPolicy
 from ._receipt import verify_receipt
 from ._schema import create_v1, metadata
 from ._sealing import SealKey
 from ._verify import Verification
 
 __all__ = [
+    "COSIGNED",
     "Appender",
     "AuditError",
     "Checkpoint",
@@ -28,6 +31,10 @@ __all__ = [
     "Tampered",
     "Verification",
     "VerifierKey",
+    "Witness",
+    "WitnessKey",
+    "WitnessPolicy",
+    "Witnessed",
     "create_v1",
     "csv_lines",
     "leaf_hash",
@@ -38,4 +45,5 @@ __all__ = [
     "verify_consistency",
     "verify_inclusion",
     "verify_receipt",
+    "verify_witnessed",
 ]

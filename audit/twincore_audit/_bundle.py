@@ -1,9 +1,9 @@
 """Bundles: chosen entries with their proofs, to be checked offline. No I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ._checkpoint import Checkpoint, open_checkpoint
+from ._checkpoint import Checkpoint, open_checkpoint, read_checkpoint
 from ._documents import (
     check_document,
     items,
@@ -19,9 +19,18 @@ from ._entry import SALT_BYTES, Entry, Header, KeyFor, commit_to, open_body
 from ._errors import AuditError, Malformed, Tampered
 from ._merkle import EMPTY_ROOT, leaf_hash, root_through, verify_consistency
 from ._notes import Signer, VerifierKey, from_base64, to_base64
+from ._policy import Witnessed, WitnessPolicy
 
 _FORMAT = "twincore-bundle-1"
 _MEMBERS = ("format", "scope", "checkpoint", "consistency", "entries", "signature")
+# The member of `scope` that lists cosigned checkpoints. Every verifier of this format lets `scope`
+# hold anything, and refuses a new member beside it.
+COSIGNED = "cosigned"
+
+
+class _Proven(NamedTuple):
+    indexes: list[int]
+    cosigned: list[Checkpoint]
 
 
 def write_bundle(
@@ -56,9 +65,31 @@ def verify_bundle(data: bytes, keys: Sequence[VerifierKey], checkpoints: Sequenc
 
     A plain `AuditError` means that the bundle has no proof that ties it to one of `checkpoints`.
     """
+    return len(_verify(data, keys, checkpoints).indexes)
+
+
+def verify_witnessed(
+    data: bytes, keys: Sequence[VerifierKey], policy: WitnessPolicy, checkpoints: Sequence[str] = ()
+) -> tuple[int, Witnessed]:
+    """As `verify_bundle`, and raise `Tampered` unless the policy's quorum vouches for every entry.
+
+    Return how many entries the bundle proves, and how far and when its ledger was witnessed.
+    """
+    indexes, cosigned = _verify(data, keys, checkpoints)
+    # A witness keeps one history for each origin, so a fork could be cosigned under another.
+    origins = {key.name for key in keys}
+    witnessed = policy.check(one for one in cosigned if one.origin in origins)
+    for index in indexes:
+        if index >= witnessed.size:
+            reason = f"the ledger was witnessed only {witnessed}"
+            raise Tampered(index, f"{reason}: export again after the next checkpoint")
+    return len(indexes), witnessed
+
+
+def _verify(data: bytes, keys: Sequence[VerifierKey], checkpoints: Sequence[str]) -> _Proven:
     # 1. The shape.
     bundle = parse_json(data, "bundle")
-    name, _, note, links, listed, signature = members(bundle, "a bundle", *_MEMBERS)
+    name, scope, note, links, listed, signature = members(bundle, "a bundle", *_MEMBERS)
     if name != _FORMAT or not isinstance(links, dict):
         raise Malformed(f"the bundle is not in the format {_FORMAT}")
 
@@ -67,7 +98,7 @@ def verify_bundle(data: bytes, keys: Sequence[VerifierKey], checkpoints: Sequenc
     held = [open_checkpoint(checkpoint, keys) for checkpoint in checkpoints]
     held_sizes = {checkpoint.size for checkpoint in held}
     roots = {0: EMPTY_ROOT, head.size: head.root}
-    last = -1
+    indexes, last = [], -1
     for item in items(listed, "a bundle's entries"):
         text, body, salt, path = members(item, "an entry", "leaf", "body", "salt", "proof")
         leaf, proof = utf8(text, "a leaf"), read_proof(path)
@@ -75,6 +106,7 @@ def verify_bundle(data: bytes, keys: Sequence[VerifierKey], checkpoints: Sequenc
         if header.index <= last:
             raise Tampered(header.index, "it is repeated or out of order")
         last = header.index
+        indexes.append(last)
         if body is not None or salt is not None:
             _check_body(header, from_base64(salt, "a salt"), utf8(body, "a body"))
         if last + 1 in held_sizes:
@@ -84,10 +116,13 @@ def verify_bundle(data: bytes, keys: Sequence[VerifierKey], checkpoints: Sequenc
     del bundle["signature"]
     check_document(signature, keys, "bundle", bundle)
 
-    # 4. The bundle's tree extends each checkpoint that the verifier holds.
-    for checkpoint in held:
+    # 4. The bundle's tree extends each checkpoint that the verifier holds, or a witness cosigned.
+    # The proof ties the latter to the signed head, so a retired key is not needed to open them.
+    notes = scope.get(COSIGNED, []) if isinstance(scope, dict) else []
+    cosigned = [read_checkpoint(one) for one in items(notes, "the cosigned checkpoints")]
+    for checkpoint in (*held, *cosigned):
         _check_link(checkpoint, head, roots.get(checkpoint.size), links.get(str(checkpoint.size)))
-    return len(listed)
+    return _Proven(indexes, cosigned)
 
 
 def _check_body(header: Header, salt: bytes, body: bytes) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ._errors import Malformed, Tampered
-from ._notes import Signer, VerifierKey, from_base64, open_with_signers, to_base64
+from ._notes import Signer, VerifierKey, from_base64, open_with_signers, split_note, to_base64
 
 # Origin, size, root, then any extension lines.
 _TEXT = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([^\n]+)\n(?:[^\n]+\n)*")
@@ -35,14 +35,21 @@ def open_checkpoint(note: str, keys: Iterable[VerifierKey]) -> Checkpoint:
     """
     if isinstance(note, str):
         note = note.removeprefix("\ufeff").replace("\r\n", "\n").strip() + "\n"
-    text, signers = open_with_signers(note, keys)
+    _, signers = open_with_signers(note, keys)
+    checkpoint = read_checkpoint(note)
+    # A key name has no space, and the first line of all else that we sign has one.
+    if all(key.name != checkpoint.origin for key in signers):
+        raise Tampered(None, "the checkpoint's origin is not the name of the key that signed it")
+    return checkpoint
+
+
+def read_checkpoint(note: str) -> Checkpoint:
+    """Parse a checkpoint, and check no signature."""
+    text, _ = split_note(note)
     match = _TEXT.fullmatch(text)
     if match is None:
         raise Malformed("a checkpoint's lines are an origin, a size and a root")
     root = from_base64(match[3], "the checkpoint's root")
     if len(root) != 32:
         raise Malformed("a checkpoint's root is 32 bytes")
-    # A key name has no space, and the first line of all else that we sign has one.
-    if all(key.name != match[1] for key in signers):
-        raise Tampered(None, "the checkpoint's origin is not the name of the key that signed it")
     return Checkpoint(match[1], int(match[2]), root, note)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -18,7 +18,6 @@ from ._errors import Malformed, Tampered
 MAX_NOTE_CHARACTERS = 1_000_000
 MAX_SIGNATURES = 100
 
-_ED25519 = b"\x01"
 _NAME = re.compile(r"[^\s+\x00-\x1f\ud800-\udfff]+")
 _FORBIDDEN = re.compile(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]")
 _SIGNATURE_LINE = re.compile(rf"— ({_NAME.pattern}) (\S+)")
@@ -45,6 +44,9 @@ class VerifierKey:
     name: str
     public: bytes
 
+    _TYPE: ClassVar[bytes] = b"\x01"
+    _KIND: ClassVar[str] = "an Ed25519 key"
+
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
             raise Malformed("a key name must not be empty or hold a space or a plus sign")
@@ -58,8 +60,8 @@ class VerifierKey:
             raise Malformed("a verifier key has the form NAME+ID+KEY")
         name, key_id, encoded = parts
         material = from_base64(encoded, "the verifier key")
-        if not material.startswith(_ED25519):
-            raise Malformed("the verifier key is not an Ed25519 key")
+        if not material.startswith(cls._TYPE):
+            raise Malformed(f"the verifier key is not {cls._KIND}")
         key = cls(name, material[1:])
         if key.id.hex() != key_id:
             raise Malformed("the verifier key's id does not match its name and key")
@@ -67,10 +69,10 @@ class VerifierKey:
 
     @cached_property
     def id(self) -> bytes:
-        return hashlib.sha256(self.name.encode() + b"\n" + _ED25519 + self.public).digest()[:4]
+        return hashlib.sha256(self.name.encode() + b"\n" + self._TYPE + self.public).digest()[:4]
 
     def __str__(self) -> str:
-        return f"{self.name}+{self.id.hex()}+{to_base64(_ED25519 + self.public)}"
+        return f"{self.name}+{self.id.hex()}+{to_base64(self._TYPE + self.public)}"
 
 
 class Signer:
@@ -103,7 +105,11 @@ class Signer:
 
 
 def join_note(text: str, key: VerifierKey, signature: bytes) -> str:
-    return f"{text}\n— {key.name} {to_base64(key.id + signature)}\n"
+    return f"{text}\n{signature_line(key, signature)}"
+
+
+def signature_line(key: VerifierKey, signature: bytes) -> str:
+    return f"— {key.name} {to_base64(key.id + signature)}\n"
 
 
 def is_signed(text: str, key: VerifierKey, signature: bytes) -> bool:
@@ -120,7 +126,7 @@ def open_note(note: str, keys: Iterable[VerifierKey]) -> str:
 
 
 def open_with_signers(note: str, keys: Iterable[VerifierKey]) -> tuple[str, list[VerifierKey]]:
-    text, signatures = _split(note)
+    text, signatures = split_note(note)
     trusted = list(keys)
     signers: list[VerifierKey] = []
     for name, key_id, signature in signatures:
@@ -134,7 +140,8 @@ def open_with_signers(note: str, keys: Iterable[VerifierKey]) -> tuple[str, list
     return text, signers
 
 
-def _split(note: object) -> tuple[str, list[tuple[str, bytes, bytes]]]:
+def split_note(note: object) -> tuple[str, list[tuple[str, bytes, bytes]]]:
+    """The text, and each signature's key name, key id and bytes. Nothing is verified."""
     if not isinstance(note, str) or len(note) > MAX_NOTE_CHARACTERS:
         raise Malformed(f"a note is text of at most {MAX_NOTE_CHARACTERS} characters")
     if _FORBIDDEN.search(note):
