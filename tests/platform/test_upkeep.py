@@ -207,7 +207,7 @@ def test_keys_rotate_and_old_checkpoints_and_backups_still_work(site):
 
 
 def test_checkpoints_are_published_to_a_folder_on_schedule(deploy, tmp_path):
-    folder = tmp_path / "witness"
+    folder = tmp_path / "published"
     with deploy(tmp_path, checkpoints=str(folder)) as site:
         counts = []
         for minutes, grow in ((0, False), (59, True), (1, False), (60, False)):
@@ -235,6 +235,9 @@ def test_checkpoints_are_posted_to_a_webhook_until_it_takes_them(deploy, tmp_pat
         with deploy(tmp_path, checkpoints=url) as site:
             with refused("publish_failed"):
                 site.run_jobs()
+            site.run_jobs()
+            assert len(received) == 1
+            site.clock.advance(seconds=15)
             site.run_jobs()
             site.run_jobs()
             assert received == [site.call(routes.LEDGER_CHECKPOINT)] * 2

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from functools import reduce
 from itertools import chain, islice
+from operator import and_
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +18,9 @@ from twincore.interfaces.client.transport import Transport
 from twincore.schemas import routes
 from twincore.schemas.audit import Entry
 from twincore.schemas.fields import MAX_PAGE, every
+
+if TYPE_CHECKING:
+    from twincore_audit import Witnessed, WitnessPolicy
 
 app = typer.Typer(help="Search, export and verify the ledger.", no_args_is_help=True)
 
@@ -118,6 +123,12 @@ def verify(
     key: Annotated[
         str | None, typer.Option(help="For those two: the verifier key, or a file of keys.")
     ] = None,
+    witnesses: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--witness", help="Demand cosignatures: a witness's key, or a policy file. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Check the ledger's files, a bundle or a receipt. Exit 1 names the first bad entry."""
     from twincore_audit import AuditError, Malformed, Tampered
@@ -126,11 +137,15 @@ def verify(
         raise typer.BadParameter(
             "--key goes with --bundle or --receipt, --checkpoint with neither or a bundle"
         )
+    if receipt and witnesses:
+        raise typer.BadParameter("a receipt has no cosignatures, so --witness does not go with it")
+    policy = reduce(and_, map(_policy, witnesses)) if witnesses else None
+    notes = _notes(checkpoints)
     try:
         if document := bundle or receipt:
-            result = _check_document(session, document, bool(bundle), key, _notes(checkpoints))
+            result, witnessed = _check_document(session, document, bool(bundle), key, notes, policy)
         else:
-            result = _check_ledger(session, _notes(checkpoints))
+            result, witnessed = _check_ledger(session, notes, policy)
     except (Tampered, Malformed) as finding:
         failure = {"ok": False, "index": getattr(finding, "index", None), "reason": str(finding)}
         session.show(failure, f"FAILED: {finding}")
@@ -138,12 +153,38 @@ def verify(
     except AuditError as error:
         raise SetupError(f"The check could not be made: {error}") from None
     details = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in result.items())
-    session.show({"ok": True, **result}, f"Verified: {details or 'the receipt is as signed'}.")
+    answer: dict[str, object] = {"ok": True, **result}
+    text = f"Verified: {details or 'the receipt is as signed'}."
+    if witnessed:
+        time = f"{witnessed.time:%Y-%m-%dT%H:%M:%SZ}"
+        answer["witnessed"] = {"size": witnessed.size, "time": time}
+        text += f"\nWitnessed {witnessed}."
+        if not bundle and (later := result["entries"] - witnessed.size):
+            text += f" Not yet witnessed: {later:,} after it."
+    session.show(answer, text)
 
 
-def _check_ledger(session: Session, notes: list[str]) -> dict[str, int]:
+def _policy(given: str) -> "WitnessPolicy":
+    from twincore_audit import Malformed, WitnessPolicy
+
+    is_key = given.count("+") >= 2  # a key is name+id+bytes
+    source = "--witness" if is_key else given
+    try:
+        policy = WitnessPolicy.parse(
+            given if is_key else inputs.read_text(Path(given), _NOTE_BYTES)
+        )
+    except Malformed as error:
+        raise SetupError(f"{source}, {error}") from None
+    if not policy.witnesses:
+        raise SetupError(f"{source} lists no witness.")
+    return policy
+
+
+def _check_ledger(
+    session: Session, notes: list[str], policy: "WitnessPolicy | None"
+) -> "tuple[dict[str, int], Witnessed | None]":
     settings = session.settings  # first, since it refuses a platform that cannot import these
-    from twincore.operations.audit.verify import verify
+    from twincore.operations.audit.verify import verify, verify_witnessed
     from twincore.storage.server_store import open_to_read
     from twincore_audit import Tampered
 
@@ -152,21 +193,30 @@ def _check_ledger(session: Session, notes: list[str]) -> dict[str, int]:
         session.progress("Verifying") as advance,
     ):
         try:
-            checked = verify(store, notes, advance)
+            if policy:
+                checked, witnessed = verify_witnessed(store, policy, notes, advance)
+            else:
+                checked, witnessed = verify(store, notes, advance), None
         except Unavailable as error:
             if error.code != "storage_damaged":
                 raise
             raise Tampered(None, str(error)) from None
-    return {
+    counts = {
         "entries": checked.entries,
         "bodies": checked.bodies,
         "bodies_destroyed": checked.destroyed,
     }
+    return counts, witnessed
 
 
 def _check_document(
-    session: Session, path: Path, is_bundle: bool, key: str | None, notes: list[str]
-) -> dict[str, int]:
+    session: Session,
+    path: Path,
+    is_bundle: bool,
+    key: str | None,
+    notes: list[str],
+    policy: "WitnessPolicy | None",
+) -> "tuple[dict[str, int], Witnessed | None]":
     import twincore_audit
 
     if key is None:
@@ -178,10 +228,13 @@ def _check_document(
     except twincore_audit.Malformed as error:
         raise SetupError(f"--key: {error}") from None
     content = inputs.read_text(path, _DOCUMENT_BYTES).encode()
+    if policy:
+        entries, witnessed = twincore_audit.verify_witnessed(content, keys, policy, notes)
+        return {"entries": entries}, witnessed
     if is_bundle:
-        return {"entries": twincore_audit.verify_bundle(content, keys, notes)}
+        return {"entries": twincore_audit.verify_bundle(content, keys, notes)}, None
     twincore_audit.verify_receipt(content, keys)
-    return {}
+    return {}, None
 
 
 def _verifier_keys(session: Session) -> str:
@@ -207,7 +260,9 @@ def key(session: Session) -> None:
 @command(app)
 def checkpoint(
     session: Session,
-    publish: Annotated[bool, typer.Option("--publish", help="Publish it now, too.")] = False,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Publish it now, and ask the witnesses.")
+    ] = False,
 ) -> None:
     """Print the signed head. Keep it where the operator cannot change it."""
     with session.connect() as transport:

@@ -12,6 +12,7 @@ from twincore.engine.indexer import Progress
 from twincore.engine.service import Service
 from twincore.errors import SetupError
 from twincore.operations.admin import freshness
+from twincore.operations.audit import witnesses
 from twincore.operations.jobs import after_erasure, clock_watch, schedule
 from twincore.operations.subjects import erasure, value_erasure
 from twincore.settings import Settings
@@ -38,6 +39,7 @@ class Runtime:
         clock: Clock = system_clock,
         recognizers: Sequence[Any] = (),
     ) -> None:
+        witnesses.configured(settings)  # a bad line is refused now, and not at the first checkpoint
         with ExitStack() as stack:
             try:
                 with ExitStack() as starting:

@@ -4,7 +4,7 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from twincore.engine.server_indexer import behind_property, open_core
 from twincore.engine.upstream import Upstream
 from twincore.errors import SetupError, TwincoreError
 from twincore.operations.admin import freshness
+from twincore.operations.audit import witnesses
 from twincore.operations.jobs import clock_watch, publishing, queue
 from twincore.settings import Settings
 from twincore.storage import writable
@@ -24,9 +25,10 @@ from twincore.storage.postgres import Postgres
 from twincore.storage.server_store import RESTORING, ServerStore, open_to_read
 from twincore.storage.store import Store
 from twincore.storage.tables import purges, register
-from twincore_audit import AuditError
+from twincore_audit import AuditError, Witness
 
 _LEAST_FREE_BYTES = 2**30
+_TRY_NOW = "`twincore audit checkpoint --publish` tries again now"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         return
     with closing(store):
         yield Finding("databases", True, f"deployment {store.manifest.deployment}")
-        for name, check in _checks(store).items():
+        for name, check in [*_checks(store).items(), *_witness_checks(settings)]:
             try:
                 yield Finding(name, True, check(store))
             except (TwincoreError, AuditError, CoreError) as error:
@@ -67,6 +69,14 @@ def _checks(store: Store) -> dict[str, Callable[..., str]]:
         return {**checks, "disk": _disk}
     cores = {f"{name} core": partial(_core, name) for name in CORES}
     return {**checks, "role": _role, "durability": _durability, **cores, "workers": _workers}
+
+
+def _witness_checks(settings: Settings) -> Iterator[tuple[str, Callable[..., str]]]:
+    if settings.witnesses:
+        yield "witnesses", _witnesses
+        with suppress(SetupError):  # that check has reported it
+            for witness in witnesses.configured(settings):
+                yield f"witness {witness.key.name}", partial(_witness, witness)
 
 
 def _master_key(store: Store) -> str:
@@ -125,6 +135,8 @@ def _gateway(store: Store) -> str:
 
 
 def _checkpoints(store: Store) -> str:
+    if failed := store.get(publishing.SETBACK):
+        raise SetupError(f"{failed.cause} {_TRY_NOW}")
     last = store.get(publishing.PUBLISHED)
     place = (
         "" if store.settings.checkpoints else "; TWINCORE_CHECKPOINTS can send them off this host"
@@ -132,6 +144,27 @@ def _checkpoints(store: Store) -> str:
     if last is None:
         return f"none published yet{place}"
     return f"last published {(time.time() - last.time) / 60:,.0f} minutes ago{place}"
+
+
+def _witnesses(store: Store) -> str:
+    if not (listed := witnesses.configured(store.settings)):
+        raise SetupError(f"{store.settings.witnesses} lists none")
+    return f"{len(listed)} listed; each must know the key {store.verifier_keys[-1][0]}"
+
+
+def _witness(witness: Witness, store: Store) -> str:
+    standing = store.ledger.query(witnesses.standing, witness.key, store.origin)
+    if standing.fork:
+        raise SetupError(
+            f"{standing.fork}. Keep a copy of the data as it is, and check it against the "
+            "published checkpoints with `twincore audit verify --checkpoint`"
+        )
+    if standing.setback:
+        raise SetupError(f"{standing.setback.cause}. {_TRY_NOW}")
+    if not standing.size:
+        return "not asked yet; nothing was sent now"
+    minutes = (time.time() - standing.time) / 60
+    return f"cosigned {standing.size:,} entries {minutes:,.0f} minutes ago"
 
 
 def _requests(store: Store) -> str:

@@ -4,6 +4,7 @@ from base64 import b64encode
 
 from twincore.engine.service import Service
 from twincore.errors import Invalid, NotFound
+from twincore.operations.audit import witnesses
 from twincore.operations.handlers import handles
 from twincore.schemas import routes
 from twincore.schemas.audit import (
@@ -24,8 +25,9 @@ def _text(data: bytes) -> str:
 
 @handles(routes.LEDGER_CHECKPOINT)
 def checkpoint(service: Service, caller: Caller, _: Nothing) -> str:
-    """The signed head of the ledger."""
-    return service.store.ledger.query(service.store.chain.head).note
+    """The signed head of the ledger, with any cosignatures that witnesses have put on it."""
+    with service.store.ledger.read() as connection:
+        return witnesses.with_cosignatures(connection, service.store.chain.head(connection))
 
 
 @handles(routes.VERIFIER_KEY)

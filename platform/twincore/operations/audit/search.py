@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 import twincore_audit
 from twincore.engine.service import Service
 from twincore.errors import Invalid
-from twincore.operations.audit import watch
+from twincore.operations.audit import watch, witnesses
 from twincore.operations.audit.selecting import Selector
 from twincore.operations.handlers import handles
 from twincore.schemas import routes
@@ -146,6 +146,9 @@ def bundle(service: Service, caller: Caller, wanted: BundleSelection) -> dict[st
         named = ("since", "until") if not entries else filters
         scope = to_jsonable_python({name: filters[name] for name in named if filters[name]})
         key_for = _keys_for(service, caller)
-        made = store.chain.bundle(connection, entries, key_for, scope, wanted.checkpoints)
+        if cosigned := witnesses.cosigned(connection):
+            scope[twincore_audit.COSIGNED] = cosigned
+        extended = [*wanted.checkpoints, *cosigned]
+        made = store.chain.bundle(connection, entries, key_for, scope, extended)
     _log_disclosure(service, caller, entries, key_for)
     return made

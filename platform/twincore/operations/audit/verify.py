@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from twincore.operations.audit import witnesses
 from twincore.schemas.actions import Action
 from twincore.storage.store import Store
-from twincore_audit import Tampered, Verification
+from twincore_audit import Tampered, Verification, Witnessed, WitnessPolicy, open_checkpoint
 
 _ATTEMPTS = 5
 
@@ -33,6 +34,23 @@ def verify(
             attempts -= 1
             if not attempts or before == _keys_destroyed(store):
                 raise
+
+
+def verify_witnessed(
+    store: Store,
+    policy: WitnessPolicy,
+    checkpoints: Sequence[str] = (),
+    progress: Callable[[int, int], None] | None = None,
+) -> tuple[Verification, Witnessed]:
+    """As `verify`, and demand the policy's cosignatures, among those kept or on `checkpoints`."""
+    notes = [*checkpoints, *store.ledger.query(witnesses.cosigned)]
+    checked = verify(store, notes, progress)
+    # The cosignatures from before a fork are true of both branches.
+    for witness in policy.witnesses:
+        if fork := store.ledger.query(witnesses.standing, witness.key, store.origin).fork:
+            raise Tampered(None, fork)
+    keys = [key for key, _ in store.verifier_keys]
+    return checked, policy.check(open_checkpoint(note, keys) for note in notes)
 
 
 def _keys_destroyed(store: Store) -> tuple[int, list[int]]:
