@@ -223,6 +223,9 @@ def test_a_witness_needs_the_new_key_after_a_rotation(site, ana, bo):
 def test_a_restore_keeps_the_cosignatures_and_is_a_new_log_to_a_witness(site, ana, bo):
     job(site)
     before, folders = site.size(), (site.folder / "backup-data", site.folder / "backup-keys")
+    ana.latest[site.store.origin] = before, bytes(32)  # a fork belongs to its origin
+    with refused("publish_failed"):
+        site.call(routes.PUBLISH)
     site.call(routes.BACKUP, data=str(folders[0]), keys=str(folders[1]))
     grow(site, 3)
     job(site, hours=1)
