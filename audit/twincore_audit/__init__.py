@@ -10,7 +10,7 @@ from ._errors import AuditError, Malformed, Tampered
 from ._ledger import Ledger
 from ._merkle import leaf_hash, verify_consistency, verify_inclusion
 from ._notes import Signer, VerifierKey, open_note
-from ._policy import Witness, Witnessed, WitnessPolicy
+from ._policy import Witness, Witnessed, WitnessPolicy, check_quorum
 from ._receipt import verify_receipt
 from ._schema import create_v1, metadata
 from ._sealing import SealKey
@@ -35,6 +35,7 @@ __all__ = [
     "WitnessKey",
     "WitnessPolicy",
     "Witnessed",
+    "check_quorum",
     "create_v1",
     "csv_lines",
     "leaf_hash",

@@ -19,7 +19,7 @@ from ._entry import SALT_BYTES, Entry, Header, KeyFor, commit_to, open_body
 from ._errors import AuditError, Malformed, Tampered
 from ._merkle import EMPTY_ROOT, leaf_hash, root_through, verify_consistency
 from ._notes import Signer, VerifierKey, from_base64, to_base64
-from ._policy import Witnessed, WitnessPolicy
+from ._policy import Witnessed, WitnessPolicy, check_quorum
 
 _FORMAT = "twincore-bundle-1"
 _MEMBERS = ("format", "scope", "checkpoint", "consistency", "entries", "signature")
@@ -78,7 +78,7 @@ def verify_witnessed(
     indexes, cosigned = _verify(data, keys, checkpoints)
     # A witness keeps one history for each origin, so a fork could be cosigned under another.
     origins = {key.name for key in keys}
-    witnessed = policy.check(one for one in cosigned if one.origin in origins)
+    witnessed = check_quorum(policy, (one for one in cosigned if one.origin in origins))
     for index in indexes:
         if index >= witnessed.size:
             reason = f"the ledger was witnessed only {witnessed}"

@@ -46,7 +46,7 @@ class WitnessPolicy:
     """Witnesses, and the quorum of them that must cosign. `a & b` demands both quorums."""
 
     witnesses: tuple[Witness, ...]
-    _quorum: _Group
+    quorum: _Group
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -64,34 +64,35 @@ class WitnessPolicy:
         return cls(tuple(reader.witnesses), reader.quorum or _Group(len(keys), keys))
 
     def __and__(self, other: Self) -> Self:
-        both = _Group(2, (self._quorum, other._quorum))
+        both = _Group(2, (self.quorum, other.quorum))
         return type(self)(self.witnesses + other.witnesses, both)
 
-    def check(self, checkpoints: Iterable[Checkpoint]) -> Witnessed:
-        """How far the quorum vouches for a tree that is already proven to extend `checkpoints`.
 
-        Raises `Tampered` if there is no quorum, and `AuditError` if the policy asks for none.
-        """
-        if self._quorum.is_met(()):
-            raise AuditError("the policy demands no witness")
-        found = [
-            (checkpoint.size, cosignature.time, witness.key)
-            for checkpoint in checkpoints
-            for witness in self.witnesses
-            if checkpoint.size and (cosignature := witness.key.cosignature(checkpoint.note))
-        ]
-        # Whoever cosigned a tree vouches for its beginning too, so the sizes need not agree.
-        found.sort(key=lambda one: one[1])
-        for size in sorted({size for size, _, _ in found}, reverse=True):
-            vouching = set()
-            for covered, time, key in found:
-                if covered >= size:
-                    vouching.add(key)
-                    if self._quorum.is_met(vouching):
-                        return Witnessed(size, time)
-        silent = {witness.key for witness in self.witnesses} - {key for _, _, key in found}
-        names = ", ".join(sorted(key.name for key in silent))
-        raise Tampered(None, f"too few witnesses cosigned: there is no cosignature of {names}")
+def check_quorum(policy: WitnessPolicy, checkpoints: Iterable[Checkpoint]) -> Witnessed:
+    """How far the quorum vouches for a tree that is already proven to extend `checkpoints`.
+
+    Raises `Tampered` if there is no quorum, and `AuditError` if the policy asks for none.
+    """
+    if policy.quorum.is_met(()):
+        raise AuditError("the policy demands no witness")
+    found = [
+        (checkpoint.size, cosignature.time, witness.key)
+        for checkpoint in checkpoints
+        for witness in policy.witnesses
+        if checkpoint.size and (cosignature := witness.key.cosignature(checkpoint.note))
+    ]
+    # Whoever cosigned a tree vouches for its beginning too, so the sizes need not agree.
+    found.sort(key=lambda one: one[1])
+    for size in sorted({size for size, _, _ in found}, reverse=True):
+        vouching = set()
+        for covered, time, key in found:
+            if covered >= size:
+                vouching.add(key)
+                if policy.quorum.is_met(vouching):
+                    return Witnessed(size, time)
+    silent = {witness.key for witness in policy.witnesses} - {key for _, _, key in found}
+    names = ", ".join(sorted(key.name for key in silent))
+    raise Tampered(None, f"too few witnesses cosigned: there is no cosignature of {names}")
 
 
 class _Reader:

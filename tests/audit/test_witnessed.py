@@ -12,6 +12,7 @@ from twincore_audit import (
     Signer,
     Tampered,
     WitnessPolicy,
+    check_quorum,
     open_checkpoint,
     verify_bundle,
     verify_witnessed,
@@ -77,8 +78,8 @@ def test_a_bad_line_is_named_and_not_repeated(line, said):
     ],
 )
 def test_the_quorum_decides_how_far_and_when(quorum, size, time):
-    found = WitnessPolicy.parse(THREE + quorum).check(
-        [seen(A, 9, 200), seen(B, 7, 300), seen(C, 5, 100)]
+    found = check_quorum(
+        WitnessPolicy.parse(THREE + quorum), [seen(A, 9, 200), seen(B, 7, 300), seen(C, 5, 100)]
     )
     assert (found.size, found.time.timestamp()) == (size, time)
 
@@ -86,12 +87,12 @@ def test_the_quorum_decides_how_far_and_when(quorum, size, time):
 def test_a_quorum_cannot_be_met_cheaply():
     twice = [seen(A, 9, 200), seen(A, 8, 100)]
     with pytest.raises(Tampered, match=r"no cosignature of b\.test, c\.test"):
-        WitnessPolicy.parse(THREE + "group g 2 a b c\nquorum g").check(twice)
+        check_quorum(WitnessPolicy.parse(THREE + "group g 2 a b c\nquorum g"), twice)
     with pytest.raises(Tampered, match=r"no cosignature of b\.test"):
-        (WitnessPolicy.parse(A.key) & WitnessPolicy.parse(B.key)).check(twice)
+        check_quorum(WitnessPolicy.parse(A.key) & WitnessPolicy.parse(B.key), twice)
     for text in ("", THREE + "quorum none"):
         with pytest.raises(AuditError, match="demands no witness"):
-            WitnessPolicy.parse(text).check(twice)
+            check_quorum(WitnessPolicy.parse(text), twice)
     with pytest.raises(Malformed, match="already a quorum"):
         WitnessPolicy.parse(THREE + "quorum a\nquorum none")
 
@@ -104,7 +105,7 @@ def test_a_cosignature_covers_its_time_and_its_checkpoint():
     backdated = f"{note}— a.test {b64encode(data).decode()}\n"
     for bad in (backdated, other + line, cosigned(note, A, 2**63 - 1)):
         with pytest.raises(Tampered, match="does not verify"):
-            WitnessPolicy.parse(A.key).check([open_checkpoint(bad, [LOG.verifier])])
+            check_quorum(WitnessPolicy.parse(A.key), [open_checkpoint(bad, [LOG.verifier])])
 
 
 def export(site, indexes, notes):

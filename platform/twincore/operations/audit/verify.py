@@ -5,7 +5,14 @@ from collections.abc import Callable, Sequence
 from twincore.operations.audit import witnesses
 from twincore.schemas.actions import Action
 from twincore.storage.store import Store
-from twincore_audit import Tampered, Verification, Witnessed, WitnessPolicy, open_checkpoint
+from twincore_audit import (
+    Tampered,
+    Verification,
+    Witnessed,
+    WitnessPolicy,
+    check_quorum,
+    open_checkpoint,
+)
 
 _ATTEMPTS = 5
 
@@ -50,7 +57,7 @@ def verify_witnessed(
         if fork := store.ledger.query(witnesses.standing, witness.key, store.origin).fork:
             raise Tampered(None, fork)
     keys = [key for key, _ in store.verifier_keys]
-    return checked, policy.check(open_checkpoint(note, keys) for note in notes)
+    return checked, check_quorum(policy, (open_checkpoint(note, keys) for note in notes))
 
 
 def _keys_destroyed(store: Store) -> tuple[int, list[int]]:
