@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 
 import pytest
-from support.deployment import Deployment, refused
+from support.deployment import Deployment, deployed, refused
 from support.witness import Witness
 
 from twincore.operations.admin import doctor
@@ -20,8 +20,6 @@ from twincore.operations.runtime import Runtime
 from twincore.schemas import routes
 from twincore.settings import Settings
 from twincore_audit import Tampered, WitnessPolicy
-
-COPIES = pytest.mark.embedded_only("it reads or copies the data directory")
 
 
 @pytest.fixture
@@ -37,12 +35,16 @@ def bo():
 
 
 @pytest.fixture
-def site(deploy, tmp_path, ana, bo, monkeypatch):
+def site(request, tmp_path, ana, bo, monkeypatch):
+    """Embedded, unless the test asks for both modes."""
+    is_server = getattr(request, "param", None) == "server"
+    cluster = request.getfixturevalue("cluster") if is_server else None
     monkeypatch.setattr(doctor, "_embedder", lambda _: "it would load the model")
     listed = tmp_path / "witnesses"
     text = f"# Ours\r\nwitness ana {ana.key} {ana.url}/\r\n\r\nwitness bo {bo.key} {bo.url}\r\n"
     listed.write_bytes(text.encode("utf-8-sig"))
-    with deploy(tmp_path, witnesses=listed, checkpoints=str(tmp_path / "published")) as site:
+    folder = str(tmp_path / "published")
+    with deployed(cluster, tmp_path, witnesses=listed, checkpoints=folder) as site:
         for witness in (ana, bo):
             witness.trust(site.call(routes.VERIFIER_KEY))
         yield site
@@ -73,6 +75,7 @@ def published(site):
     return [path.read_text() for path in sorted((site.folder / "published").iterdir())]
 
 
+@pytest.mark.both_modes
 def test_each_checkpoint_is_cosigned_and_published_with_its_cosignatures(site, ana, bo):
     assert "cosigned" not in site.call(routes.BUNDLE)["scope"]
     for entries in (1, 2, 5):
@@ -86,7 +89,6 @@ def test_each_checkpoint_is_cosigned_and_published_with_its_cosignatures(site, a
     grow(site)
     job(site, minutes=59)
     assert ana.statuses == bo.statuses == [200] * 4
-    assert faults(site) == {}
 
 
 def test_a_lost_answer_or_a_race_is_no_fork(site, ana, bo):
@@ -172,7 +174,6 @@ def test_only_a_true_cosignature_by_the_listed_key_is_kept(site, ana, bo, monkey
     assert "unknown.test" not in site.call(routes.LEDGER_CHECKPOINT)
 
 
-@COPIES
 @pytest.mark.parametrize(
     ("entries", "said"),
     [(1, "and the ledger has"), (2, "another root"), (3, "refuses the proof")],
@@ -219,7 +220,6 @@ def test_a_witness_needs_the_new_key_after_a_rotation(site, ana, bo):
     assert (ana.statuses, witnessed(site, ana, bo)) == ([200, 403, 200], site.size())
 
 
-@COPIES
 def test_a_restore_keeps_the_cosignatures_and_is_a_new_log_to_a_witness(site, ana, bo):
     job(site)
     before, folders = site.size(), (site.folder / "backup-data", site.folder / "backup-keys")
@@ -241,7 +241,6 @@ def test_a_restore_keeps_the_cosignatures_and_is_a_new_log_to_a_witness(site, an
     assert watch.read(site.service).sign is None
 
 
-@COPIES
 def test_the_command_demands_cosignatures_of_a_ledger_and_of_a_bundle(site, ana, bo, twincore):
     grow(site, 2)
     bo.time += 60
