@@ -20,6 +20,7 @@ MODULES = {
     "twincore_audit": (
         *("AuditError", "Malformed", "Tampered", "VerifierKey", "open_checkpoint"),
         *("verify_bundle", "verify_consistency", "verify_inclusion", "verify_receipt"),
+        *("WitnessPolicy", "verify_witnessed"),
     ),
 }
 
