@@ -31,6 +31,7 @@ _ConsoleRole = Literal["officer", "reviewer", "auditor", "admin"]
 
 # By the variable, or else by the kind of fault.
 _RULES = {
+    "TWINCORE_DATABASE_CONNECTIONS": "a whole number, 12 or more",
     "TWINCORE_OIDC_ISSUER": "an https URL",
     "TWINCORE_OIDC_REDIRECT_URL": "an https URL",
     "TWINCORE_OIDC_GROUPS": (
@@ -60,6 +61,7 @@ class Server:
     qdrant_ca: Place | None = None
     milvus_ca: Place | None = None
     core_timeout_seconds: Positive = 10
+    database_connections: Annotated[int, Field(ge=12)] = 16
 
 
 class Grant(BaseModel, extra="forbid", frozen=True):

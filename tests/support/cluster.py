@@ -83,7 +83,7 @@ def listens(port):
 
 
 class PostgresServer(Process):
-    def __init__(self, log):
+    def __init__(self, log, max_connections=300):
         # It refuses to run as root, and another user cannot enter pytest's folders.
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="twincore-pg-")), free_port()
         options = {"cwd": self.folder}
@@ -94,7 +94,7 @@ class PostgresServer(Process):
         initdb = [find_program("initdb"), "-U", "admin", "-E", "UTF8", "--no-sync", "-A", "trust"]
         subprocess.run([*initdb, self.data], check=True, capture_output=True, **options)
         command = [find_program("postgres"), "-D", self.data, "-p", self.port]
-        command += ["-h", "127.0.0.1", "-k", "", "-c", "max_connections=300"]
+        command += ["-h", "127.0.0.1", "-k", "", "-c", f"max_connections={max_connections}"]
         super().__init__(command, log, self._answers, **options)
 
     def url(self, role, database):
@@ -115,14 +115,14 @@ class PostgresServer(Process):
 
 
 class Cluster:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, max_connections=300):
+        self.folder, self.max_connections = folder, max_connections
         self._templates = None
         self.stack = ExitStack()
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.postgres = PostgresServer(self.folder / "postgres.log")
+            self.postgres = PostgresServer(self.folder / "postgres.log", self.max_connections)
             stack.callback(shutil.rmtree, self.postgres.folder)
             stack.callback(self.postgres.start().stop, signal.SIGINT)
             port = free_port()

@@ -19,6 +19,7 @@ from weakref import WeakValueDictionary
 
 import twincore_encoders
 from twincore.errors import RateLimited
+from twincore.storage import connections
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 LONGEST_SHORT = 8 * 2**10
@@ -27,7 +28,7 @@ _LEAST_COST = 2 * 2**10
 # Roughly what a core scans and embeds. It only orders requests and sizes `Retry-After`.
 _BYTES_A_SECOND = 10_000
 _LONGEST_RETRY_SECONDS = 15
-# Requests past their wait, in all and for one key. This also bounds their database connections.
+# Requests past their wait, in all and for one key.
 _RUNNING, _RUNNING_FOR_A_KEY = 32, 24
 # Long work looks up this often, and then pauses for at most this many times as long as it ran.
 _SLICE_SECONDS = 0.004
@@ -138,6 +139,8 @@ class Admission:
     def request(self, key: str | None) -> Iterator["Ticket"]:
         """The span of a request in this thread. Its model work can raise `Abandoned`."""
         client = CLIENT.get()
+        if client is None:
+            connections.insist()
         ticket = (client and client.ticket) or Ticket(self, key)
         with self._changed:
             self._under_way += 1

@@ -22,6 +22,7 @@ from twincore.schemas.actions import Action
 from twincore.schemas.agents import Agent
 from twincore.schemas.fields import parse
 from twincore.schemas.routes import Asked, Given, Route
+from twincore.storage import connections
 from twincore.storage.caller import Caller, Refusal
 from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
@@ -148,6 +149,8 @@ def _carry_out(
                 stack.enter_context(service.admission.erasing())
             # 5. Wait for a turn, and run the handler. The embedder may reuse the guard's passes.
             ticket.wait_to_run()
+            if not route.reads_only:
+                connections.insist()
             with sharing():
                 return _attempt(service, caller, route, request, arrival)
     except Refusal as refusal:

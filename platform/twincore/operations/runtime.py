@@ -18,6 +18,7 @@ from twincore.operations.subjects import erasure, value_erasure
 from twincore.settings import Settings
 from twincore.storage import directory, server_store, staging
 from twincore.storage.cores.contract import CoreError
+from twincore.storage.postgres import Postgres
 from twincore.storage.store import Store
 from twincore_audit import Tampered
 
@@ -140,6 +141,9 @@ def _join(settings: Settings, create: bool, starting: ExitStack) -> Store:
     """Processes start one at a time, so that only the first founds the chain."""
     starting.enter_context(server_store.start_lock(settings))
     store = server_store.ServerStore.connect(settings, create=create)
+    for database in (store.ledger, store.keys.database):
+        assert isinstance(database, Postgres)
+        database.limit_connections(server_store.server_of(settings).database_connections)
     if store.get(server_store.RESTORING):
         store.close()
         raise SetupError(

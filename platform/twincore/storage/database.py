@@ -47,9 +47,16 @@ class Database(ABC):
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection on which each statement sees the latest commit."""
+        with self._failing(), self._check_out() as connection:
+            yield connection
+
+    def _check_out(self) -> sa.Connection:
+        return self._engine.connect()
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
         try:
-            with self._engine.connect() as connection:
-                yield connection
+            yield
         except sa.exc.DBAPIError as error:
             raise self._failure(error) from None
 

@@ -1,65 +1,59 @@
 """One PostgreSQL database that many processes share. Advisory locks give them an order."""
 
 import hashlib
+import logging
 import threading
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from twincore.errors import SetupError, Unavailable
-from twincore.storage import copying
+from twincore.settings import Server
+from twincore.storage import connections, copying
+from twincore.storage import postgres_driver as driver
+from twincore.storage.connections import Busy as Busy
+from twincore.storage.connections import Connections
 from twincore.storage.database import Database, Rights
 from twincore.storage.sqlite import SqliteFile
 
+_log = logging.getLogger(__name__)
 _APPEND_ONLY = dict.fromkeys(("entries", "nodes", "commits", "choices"), "SELECT, INSERT")
 _APPEND_ONLY["bodies"] = "SELECT, INSERT, DELETE"
-_CONNECTION = {
-    "connect_timeout": 5,
-    "application_name": "twincore",
-    # A peer that vanishes without a word is noticed in half a minute.
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 4,
-    "tcp_user_timeout": 30_000,
-}
-_SESSION = (
-    # Acknowledged means durable, whatever the server's default. A stricter level is kept.
-    "SELECT set_config('synchronous_commit', 'on', false)"
-    " WHERE current_setting('synchronous_commit') = 'off';"
-    # So the server, too, soon frees the locks of a host that has vanished.
-    "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4"
-)
 _CAN_REWRITE = sa.text(
     "SELECT has_table_privilege('entries', 'UPDATE, DELETE, TRUNCATE')"
     " OR pg_has_role((SELECT relowner FROM pg_class WHERE oid = 'entries'::regclass), 'MEMBER')"
 )
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 _WRITE_WAIT_SECONDS = 30
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 _LOCK_NOT_AVAILABLE = "55P03"
-
-
-class Busy(Unavailable):
-    """Another process kept a lock for longer than this one would wait."""
-
-    code = "storage_busy"
 
 
 def _lock_id(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), signed=True)
 
 
-def parse_url(name: str, text: str) -> sa.URL:
-    try:
-        url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):
-        url = None
-    if url is None or url.get_backend_name() not in ("postgresql", "postgres") or not url.database:
-        raise SetupError(
-            f"The {name} database's URL must be postgresql://USER:PASSWORD@HOST/DATABASE.",
-            code="bad_setting",
-        )
-    return url.set(drivername="postgresql+psycopg")
+def _locking(names: Iterable[str], shared: Iterable[str], seconds: float | None) -> str:
+    # Taken in one order, so two callers cannot deadlock.
+    locks = [f"pg_advisory_xact_lock_shared({_lock_id(name)})" for name in sorted(shared)]
+    locks += [f"pg_advisory_xact_lock({_lock_id(name)})" for name in sorted(set(names))]
+    wait = 0 if seconds is None else max(1, round(seconds * 1000))
+    return ";".join([f"SET LOCAL lock_timeout = {wait}", *(f"SELECT {one}" for one in locks)])
+
+
+def _share(database: str, total: int) -> int:
+    """The ledger gets more of a process's connections, since it also holds the locks."""
+    for_keys = total * 3 // 8
+    return for_keys if database == "keys" else total - for_keys
+
+
+class _Locker(threading.local):
+    """The connection that holds a thread's locks."""
+
+    connection: sa.Connection | None = None
 
 
 class Postgres(Database):
@@ -75,62 +69,98 @@ class Postgres(Database):
     )
 
     def __init__(self, name: str, url: str) -> None:
-        self.url = parse_url(name, url)
-        try:
-            engine = sa.create_engine(
-                self.url,
-                connect_args={k: v for k, v in _CONNECTION.items() if k not in self.url.query},
-                isolation_level="AUTOCOMMIT",
-                pool_size=8,
-                # A thread may need a second connection while it holds one, so a cap could
-                # deadlock. The number of threads bounds it.
-                max_overflow=-1,
-                pool_use_lifo=True,
-                hide_parameters=True,
-            )
-        except ImportError:
-            raise SetupError(
-                "Server mode needs the `server` extra: pip install '.[server]'",
-                code="missing_extra",
-            ) from None
-        sa.event.listen(engine, "connect", lambda connection, _: connection.execute(_SESSION))
-        super().__init__(name, engine)
+        self.url = driver.parse_url(name, url)
+        self._connections = Connections(name, _share(name, Server.database_connections))
+        self._locker = _Locker()
+        super().__init__(name, driver.make_engine(self.url))
+
+    def limit_connections(self, total: int) -> None:
+        """Take this database's share of what the process may hold to both."""
+        self._connections.most = _share(self.name, total)
 
     def _failure(self, error: sa.exc.DBAPIError) -> Unavailable:
         if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
             return Busy(f"Another process is keeping the {self.name} database busy.")
-        # The lines after the first can quote a row.
-        cause = str(error.orig).partition("\n")[0]
+        cause = driver.cause_of(error)
         return Unavailable(f"The {self.name} database failed: {cause}", code="storage_failed")
 
+    def _check_out(self) -> sa.Connection:
+        """While the server is full, another thread may also give a connection back."""
+        deadline, pause = time.monotonic() + connections.patience(), _FIRST_PAUSE_SECONDS
+        while True:
+            try:
+                return self._engine.connect()
+            except sa.exc.OperationalError as error:
+                if driver.cause_of(error) != driver.FULL:
+                    raise
+            if pause == _FIRST_PAUSE_SECONDS:
+                _log.warning("The %s database's server has too many connections.", self.name)
+            if time.monotonic() > deadline:
+                raise connections.none_free(self.name)
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
     @contextmanager
-    def _transaction(self, level: str) -> Iterator[sa.Connection]:
-        """A transaction that keeps nobody out."""
+    def read(self) -> Iterator[sa.Connection]:
+        with self._connections.for_queries(), super().read() as connection:
+            yield connection
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
         with self.read() as connection:
-            yield connection.execution_options(isolation_level=level)
+            yield connection.execution_options(isolation_level="REPEATABLE READ")
             connection.commit()
 
-    def snapshot(self) -> AbstractContextManager[sa.Connection]:
-        return self._transaction("REPEATABLE READ")
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        # A shared commit is also others' work, so this thread's client has no say in the wait.
+        connections.insist()
+        with self._writing, connections.ahead(), super().read() as connection:
+            driver.begin_with(connection, _BEGIN + _locking(["write"], (), _WRITE_WAIT_SECONDS))
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def tally(self, name: str) -> Iterator[sa.Connection]:
+        """A brief transaction under one lock, for a count that is not worth a wait for the disk."""
+        begin = f"{_BEGIN}SET LOCAL synchronous_commit = off;"
+        with self.read() as connection:
+            driver.begin_with(connection, begin + _locking([name], (), _WRITE_WAIT_SECONDS))
+            yield connection
+            connection.commit()
 
     @contextmanager
     def locked(
         self, names: Iterable[str], *, shared: Iterable[str] = (), seconds: float | None = None
-    ) -> Iterator[sa.Connection]:
-        """A transaction that holds these locks. They end with it, or with its process."""
-        # Taken in one order, so two callers cannot deadlock.
-        locks = [f"pg_advisory_xact_lock_shared({_lock_id(name)})" for name in sorted(shared)]
-        locks += [f"pg_advisory_xact_lock({_lock_id(name)})" for name in sorted(set(names))]
-        wait = 0 if seconds is None else max(1, round(seconds * 1000))
-        with self._transaction("READ COMMITTED") as connection:
-            statements = [f"SET LOCAL lock_timeout = {wait}", *(f"SELECT {one}" for one in locks)]
-            connection.exec_driver_sql(";".join(statements)).close()
-            yield connection
+    ) -> Iterator[None]:
+        """Hold these locks until the block ends, or the process does.
 
-    @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        with self._writing, self.locked(["write"], seconds=_WRITE_WAIT_SECONDS) as connection:
-            yield connection
+        A thread's locks share one connection, so it must leave them in the reverse order, and it
+        never waits for one that it holds itself.
+        """
+        locking = _locking(names, shared, seconds)
+        if connection := self._locker.connection:
+            if connection.invalidated:
+                raise Unavailable(
+                    f"The {self.name} database failed: a lock was lost", code="storage_failed"
+                )
+            with self._failing():
+                try:
+                    connection.exec_driver_sql(f"SAVEPOINT locks;{locking}").close()
+                    yield
+                finally:
+                    if not connection.invalidated:
+                        connection.exec_driver_sql("ROLLBACK TO locks; RELEASE locks").close()
+            return
+        with self._connections.for_locks(seconds), super().read() as connection:
+            connection.exec_driver_sql(_BEGIN + locking).close()
+            self._locker.connection = connection
+            try:
+                yield
+            finally:
+                self._locker.connection = None
+            if not connection.invalidated:
+                connection.commit()
 
     def require_writable(self, rights: Rights) -> None:
         needed = [(right, table.name) for right, tables in rights.items() for table in tables]

@@ -5,6 +5,7 @@ import asyncio
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from twincore.engine.admission import CLIENT, Client
+from twincore.storage.connections import REFUSABLE
 
 
 class Clients:
@@ -33,11 +34,12 @@ class Clients:
                 watch = asyncio.create_task(until_closed())
             return message
 
-        token = CLIENT.set(client)
+        token, refusable = CLIENT.set(client), REFUSABLE.set(not self._may_wait)
         try:
             await self._app(scope, watched, send)
         finally:
             CLIENT.reset(token)
+            REFUSABLE.reset(refusable)
             client.gone = True
             if watch:
                 watch.cancel()

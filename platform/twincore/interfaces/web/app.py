@@ -27,6 +27,7 @@ from twincore.logs import describe
 from twincore.operations import dispatch, keys
 from twincore.schemas.agents import Agent
 from twincore.schemas.routes import ROUTES, Route
+from twincore.storage import connections
 from twincore.storage.caller import Caller
 
 _log = logging.getLogger(__name__)
@@ -72,6 +73,8 @@ def _endpoint(
     lane: Lane = "queued" if route.queued else "rights" if route.rights else "other"
 
     def identify(request: Request) -> tuple[Caller, Agent | None]:
+        if route.rights:  # an erasure or a hold is never refused as overload
+            connections.insist()
         tenant = unquote(request.headers.get(TENANT_HEADER, "")) or None
         scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == AGENT_SCHEME:

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from twincore import metrics
 from twincore.engine.service import Service
 from twincore.operations.admin import health
+from twincore.storage import connections
 
 _THREADS = 4
 
@@ -43,6 +44,6 @@ def _on_own_threads(answer: Callable[[], Response]) -> Callable[[Request], Await
     async def endpoint(_: Request) -> Response:
         limiter = limiters.get(CapacityLimiter(_THREADS))
         limiters.set(limiter)
-        return await to_thread.run_sync(answer, limiter=limiter)
+        return await to_thread.run_sync(connections.ahead()(answer), limiter=limiter)
 
     return endpoint

@@ -60,9 +60,7 @@ class SharedLimits(Limits):
     @contextmanager
     def _numbers(self, name: str) -> Iterator[list[float]]:
         this = limits.c.name == name
-        with self._database.locked([name]) as connection:
-            # A count that a crash loses is not worth a wait for the disk.
-            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+        with self._database.tally(name) as connection:
             stored = connection.scalar(sa.select(limits.c.numbers).where(this))
             numbers = list(stored or ())
             yield numbers

@@ -34,7 +34,7 @@ def errors(route: Route[Any, Any], own: list[str]) -> dict[str, str]:
         "not_found": "{id}" in route.path,
         "read_only": not route.reads_only,
         "other_tenant": route.upkeep,
-        "overloaded": route.queued,
+        "overloaded": route.queued or not route.rights,
         "guard_failed": route.queued,
     }
     codes |= {code for code in applies if applies[code]}

@@ -208,7 +208,7 @@ errors:
     bundle_too_large: There are too many entries. Choose a shorter period.
   429:
     rate_limited: The key has used up its rate. Wait for `Retry-After`.
-    overloaded: The queues are full. Wait for `Retry-After`.
+    overloaded: The queues are full, or no database connection is free. Wait for `Retry-After`.
   503:
     guard_failed: The guard could not run, so nothing was stored.
     storage_failed: A database is not working. Retry a write with its idempotency key.
