@@ -62,6 +62,7 @@ class Server:
     milvus_ca: Place | None = None
     core_timeout_seconds: Positive = 10
     database_connections: Annotated[int, Field(ge=12)] = 16
+    broker_ca: Place | None = None
 
 
 class Grant(BaseModel, extra="forbid", frozen=True):

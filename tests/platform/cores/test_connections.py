@@ -1,7 +1,5 @@
 """Credentials, TLS, timeouts and retries, through doors that the tests put before the servers."""
 
-import datetime
-import ipaddress
 import logging
 import socket
 import ssl
@@ -16,9 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import grpc
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from support.certificates import certificate
 
 from twincore.errors import SetupError
 from twincore.storage.cores import CoreError
@@ -113,25 +109,6 @@ def milvus_door(door, url, pem):
             yield port
         finally:
             server.stop(0).wait()
-
-
-def certificate(path):
-    """A key and its self-signed certificate for the loopback address, in one file."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string(f"CN={path.stem}")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-    signed = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([address]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    path.write_bytes(signed.public_bytes(pem) + private)
-    return path
 
 
 @pytest.fixture(params=["qdrant-server", "milvus-server"])

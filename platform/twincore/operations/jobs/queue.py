@@ -6,13 +6,16 @@ a task that is lost, repeated or late changes nothing.
 
 import os
 import socket
+import ssl
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from twincore.engine.service import Service
 from twincore.errors import SetupError, Unavailable
 from twincore.operations.jobs import after_erasure, compaction, schedule
 from twincore.settings import Settings
+from twincore.storage.cores.endpoint import holds_certificates
 from twincore.storage.postgres import Busy, Postgres
 from twincore.storage.server_store import server_of
 
@@ -28,9 +31,12 @@ _TIMEOUT_SECONDS = 5
 
 
 def make_app(settings: Settings) -> Any:
-    url = server_of(settings).broker_url
+    server = server_of(settings)
+    url = server.broker_url
     if not (url and url.startswith(("redis://", "rediss://"))):
-        raise SetupError("TWINCORE_BROKER_URL must be a redis:// URL.", code="bad_setting")
+        raise SetupError(
+            "TWINCORE_BROKER_URL must be a redis:// or rediss:// URL.", code="bad_setting"
+        )
     try:
         from celery import Celery, signals
     except ImportError:
@@ -45,6 +51,7 @@ def make_app(settings: Settings) -> Any:
         task_ignore_result=True,
         task_publish_retry=False,
         accept_content=["json"],
+        broker_use_ssl=_tls(url, server.broker_ca),
         broker_connection_max_retries=None,
         broker_transport_options={
             "socket_timeout": _TIMEOUT_SECONDS,
@@ -64,6 +71,22 @@ def make_app(settings: Settings) -> Any:
         },
     )
     return app
+
+
+def _tls(url: str, ca_file: Path | None) -> dict[str, object] | None:
+    """Given no options, kombu accepts any certificate. Options in the URL replace these."""
+    is_secure = url.startswith("rediss://")
+    if ca_file and (not is_secure or "ssl_" in url.partition("?")[2]):
+        raise SetupError(
+            "TWINCORE_BROKER_CA needs a rediss:// URL with no `ssl_` options of its own.",
+            code="bad_setting",
+        )
+    if ca_file and not holds_certificates(ca_file):
+        raise SetupError(
+            "TWINCORE_BROKER_CA names no file of PEM certificates.", code="bad_setting"
+        )
+    checks = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
+    return {**checks, "ssl_ca_certs": ca_file and str(ca_file)} if is_secure else None
 
 
 def run_job(service: Service, name: str) -> None:

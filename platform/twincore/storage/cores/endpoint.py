@@ -50,14 +50,14 @@ class Endpoint:
             return "a CA file is given, but the URL is not https"
         if self.ca_file and not Path(self.ca_file).is_file():
             return f"there is no CA file at {self.ca_file}"
-        if self.ca_file and not _holds_certificates(self.ca_file):
+        if self.ca_file and not holds_certificates(self.ca_file):
             return f"the CA file {self.ca_file} cannot be read as PEM certificates"
         if not 0 < self.timeout_seconds < math.inf:
             return "the timeout must be a positive number of seconds"
         return None
 
 
-def _holds_certificates(path: Path) -> bool:
+def holds_certificates(path: Path) -> bool:
     try:
         ssl.create_default_context(cafile=path)
     except OSError:
