@@ -23,6 +23,25 @@ x-settings: &settings
   TWINCORE_MILVUS_URL: http://milvus:19530
   TWINCORE_MILVUS_TOKEN_FILE: /run/secrets/milvus_token
   TWINCORE_CHECKPOINTS: ${TWINCORE_CHECKPOINTS:-/var/lib/twincore/checkpoints}
+  # A blank variable counts as unset.
+  TWINCORE_WITNESSES: ${TWINCORE_WITNESSES:-}
+  TWINCORE_CHECKPOINT_SECONDS: ${TWINCORE_CHECKPOINT_SECONDS:-}
+  TWINCORE_VACUUM_SECONDS: ${TWINCORE_VACUUM_SECONDS:-}
+  TWINCORE_RECALL_DEADLINE_SECONDS: ${TWINCORE_RECALL_DEADLINE_SECONDS:-}
+  TWINCORE_RATE_PER_MINUTE: ${TWINCORE_RATE_PER_MINUTE:-}
+  TWINCORE_STRIKES_PER_MINUTE: ${TWINCORE_STRIKES_PER_MINUTE:-}
+  TWINCORE_LOG_FORMAT: ${TWINCORE_LOG_FORMAT:-}
+  TWINCORE_CORE_TIMEOUT_SECONDS: ${TWINCORE_CORE_TIMEOUT_SECONDS:-}
+  TWINCORE_DATABASE_CONNECTIONS: ${TWINCORE_DATABASE_CONNECTIONS:-}
+  TWINCORE_LLM_URL: ${TWINCORE_LLM_URL:-}
+  TWINCORE_LLM_MODEL: ${TWINCORE_LLM_MODEL:-}
+  TWINCORE_LLM_CONFIDENCE: ${TWINCORE_LLM_CONFIDENCE:-}
+  TWINCORE_LLM_TIMEOUT_SECONDS: ${TWINCORE_LLM_TIMEOUT_SECONDS:-}
+  TWINCORE_EMBEDDER: ${TWINCORE_EMBEDDER:-}
+  TWINCORE_EMBEDDER_URL: ${TWINCORE_EMBEDDER_URL:-}
+  TWINCORE_EMBEDDER_TIMEOUT_SECONDS: ${TWINCORE_EMBEDDER_TIMEOUT_SECONDS:-}
+  # Under another name, since the host's own SSL_CERT_FILE is no path in a container.
+  SSL_CERT_FILE: ${CONTAINER_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}
 
 x-twincore: &twincore
   <<: *service
@@ -36,7 +55,7 @@ x-twincore: &twincore
   stop_grace_period: 1m
   environment: *settings
   secrets: [master_key, ledger_url, keys_url, broker_url, qdrant_key, milvus_token]
-  volumes: ["checkpoints:/var/lib/twincore/checkpoints"]
+  volumes: ["checkpoints:/var/lib/twincore/checkpoints", "./config:/etc/twincore:ro"]
   networks: [outside, ledger, keys, broker, user-core, system-core]
   depends_on:
     init: {condition: service_completed_successfully}
@@ -76,6 +95,7 @@ services:
     command: [serve, --host, 0.0.0.0]
     environment:
       <<: *settings
+      TWINCORE_EMBEDDER_KEY_FILE: /run/secrets/embedder_key
       TWINCORE_UPSTREAM_URL: ${TWINCORE_UPSTREAM_URL:-}
       TWINCORE_UPSTREAM_KEY_FILE: /run/secrets/upstream_key
       TWINCORE_UPSTREAM_TIMEOUT_SECONDS: ${TWINCORE_UPSTREAM_TIMEOUT_SECONDS:-}
@@ -90,7 +110,7 @@ services:
       TWINCORE_OIDC_GROUPS_CLAIM: ${TWINCORE_OIDC_GROUPS_CLAIM:-}
       TWINCORE_OIDC_CLIENT_SECRET_FILE: /run/secrets/oidc_secret
     secrets: [master_key, ledger_url, keys_url, broker_url, qdrant_key, milvus_token, upstream_key,
-              oidc_secret]
+              oidc_secret, embedder_key]
     ports: ["127.0.0.1:${TWINCORE_PORT:-8750}:8750"]
     healthcheck:
       <<: *checks
@@ -103,6 +123,12 @@ services:
   worker:
     <<: *twincore
     command: [worker]
+    environment:
+      <<: *settings
+      TWINCORE_EMBEDDER_KEY_FILE: /run/secrets/embedder_key
+      TWINCORE_LLM_KEY_FILE: /run/secrets/llm_key
+    secrets: [master_key, ledger_url, keys_url, broker_url, qdrant_key, milvus_token, embedder_key,
+              llm_key]
 
   beat:
     <<: *twincore
@@ -194,10 +220,13 @@ services:
       DEPLOY_MODE: STANDALONE
       ETCD_USE_EMBED: "true"
       ETCD_DATA_DIR: /var/lib/milvus/etcd
+      ETCD_CONFIG_PATH: /milvus/configs/embedEtcd.yaml
       COMMON_STORAGETYPE: local
     secrets:
       - {source: milvus.yaml, target: /milvus/configs/user.yaml}
-    volumes: ["system-core:/var/lib/milvus"]
+    volumes:
+      - system-core:/var/lib/milvus
+      - ./etcd.yaml:/milvus/configs/embedEtcd.yaml:ro
     networks: [system-core]
     depends_on:
       milvus-volume: {condition: service_completed_successfully}
@@ -241,3 +270,5 @@ secrets:
   milvus.yaml: {file: secrets/milvus.yaml}
   upstream_key: {file: secrets/upstream_key}
   oidc_secret: {file: secrets/oidc_secret}
+  llm_key: {file: secrets/llm_key}
+  embedder_key: {file: secrets/embedder_key}

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tomllib
 from contextlib import ExitStack
+from dataclasses import fields
 from pathlib import Path
 from subprocess import PIPE
 
@@ -19,11 +20,18 @@ from support.commands import TWINCORE
 from support.core_servers import MilvusServer, QdrantStandIn
 
 from twincore import Twincore
+from twincore.settings import Server, Settings, SignOn
 from twincore.storage import master_key
 
 ROOT = Path(__file__).parents[1]
 OURS = {"init", "api", "worker", "beat"}
 STORES = {"ledger", "keys", "broker", "qdrant", "milvus"}
+OUTSIDE_KEYS = {
+    "upstream_key": {"api"},
+    "oidc_secret": {"api"},
+    "llm_key": {"worker"},
+    "embedder_key": {"api", "worker"},
+}
 
 
 def need(program):
@@ -35,7 +43,9 @@ def need(program):
 
 def with_secrets(folder):
     copy = shutil.copytree(
-        ROOT / "compose", folder / "my stack", ignore=shutil.ignore_patterns("secrets", ".env")
+        ROOT / "compose",
+        folder / "my stack",
+        ignore=shutil.ignore_patterns("secrets", "config", ".env"),
     )
     subprocess.run([copy / "make-secrets"], check=True, capture_output=True, umask=0o077)
     return copy
@@ -50,13 +60,17 @@ def folder(tmp_path_factory):
     return with_secrets(tmp_path_factory.mktemp("compose"))
 
 
-@pytest.fixture(scope="module")
-def stack(folder):
+def configured(folder, **variables):
     program = need(shutil.which("docker-compose"))
-    command = [program, "config", "--format", "json"]
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    command, env = [program, "config", "--format", "json"], {**os.environ, **variables}
+    run = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     return json.loads(run.stdout)
+
+
+@pytest.fixture(scope="module")
+def stack(folder):
+    return configured(folder)
 
 
 def having(stack, part, name):
@@ -105,16 +119,57 @@ def test_twincore_starts_after_every_store_is_healthy(stack):
 def test_secrets_are_files_that_reach_only_who_needs_them(stack, folder):
     made = read_secrets(folder)
     assert {Path(secret["file"]).name for secret in stack["secrets"].values()} <= made.keys()
-    assert made.pop("upstream_key") == made.pop("oidc_secret") == ""
-    assert having(stack, "secrets", "upstream_key") == {"api"}
+    for name, users in OUTSIDE_KEYS.items():
+        assert (made.pop(name), having(stack, "secrets", name)) == ("", users)
     assert not [name for name, value in made.items() if value.strip() in json.dumps(stack)]
     assert having(stack, "secrets", "master_key") == OURS
     for database in ("ledger", "keys"):
         assert having(stack, "secrets", f"{database}_owner_url") == {"init"}
         assert having(stack, "secrets", f"{database}_superuser_password") == {database}
     for service in stack["services"].values():
-        mounted = {secret["target"] for secret in service.get("secrets", ())}
-        assert set(re.findall(r"/run/secrets/[\w.]+", json.dumps(service))) <= mounted
+        targets = {secret["target"] for secret in service.get("secrets", ())}
+        assert set(re.findall(r"/run/secrets/[\w.]+", json.dumps(service))) <= targets
+
+
+def test_every_setting_is_the_stacks_own_or_reaches_the_services_that_read_it(folder):
+    # Those of embedded mode, and TLS to stores that are on closed networks here.
+    left_out = {"data", "journal_dir", "qdrant_ca", "milvus_ca", "broker_ca", "server", "sign_on"}
+    names = {one.name for kind in (Settings, Server, SignOn) for one in fields(kind)} - left_out
+    variables = {f"TWINCORE_{name.upper()}" for name in names}
+    stack = configured(folder, **dict.fromkeys(variables, "chosen"))
+    given = {name: stack["services"][name]["environment"] for name in OURS}
+    known = variables | {f"{variable}_FILE" for variable in variables} | {"SSL_CERT_FILE"}
+    assert {variable for one in given.values() for variable in one} <= known
+    fixed = {"TWINCORE_QDRANT_URL", "TWINCORE_MILVUS_URL", "TWINCORE_MASTER_KEY_FILE"}
+    for variable in variables:
+        readers = {"api", "worker"}
+        if re.search("UPSTREAM|GATEWAY|OIDC", variable):
+            readers = {"api"}
+        elif re.search("OWNER_URL|LLM_KEY", variable):
+            readers = {"init" if "OWNER" in variable else "worker"}
+        for one in map(given.get, readers):
+            is_set = f"{variable}_FILE" in one or (variable in fixed and variable in one)
+            assert is_set or one.get(variable) == "chosen", variable
+
+
+def mounted(service):
+    return {
+        one["target"]: Path(one["source"]) for one in service["volumes"] if one.get("read_only")
+    }
+
+
+def test_the_operators_files_are_mounted_and_no_witness_is_assumed(stack):
+    for service in (stack["services"][name] for name in OURS):
+        assert mounted(service)["/etc/twincore"].stat().st_mode & 0o777 == 0o755
+        assert service["environment"]["TWINCORE_WITNESSES"] == ""
+
+
+def test_milvus_etcd_drops_old_revisions_and_is_not_opened_to_the_network(stack):
+    milvus = stack["services"]["milvus"]
+    etcd = yaml.safe_load(mounted(milvus)[milvus["environment"]["ETCD_CONFIG_PATH"]].read_text())
+    assert (etcd["auto-compaction-mode"], etcd["auto-compaction-retention"]) == ("revision", "1000")
+    assert etcd["quota-backend-bytes"] > 2**31
+    assert "listen-client-urls" not in etcd
 
 
 def test_generated_secrets_are_private_distinct_and_agree(folder, tmp_path):
