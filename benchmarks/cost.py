@@ -19,8 +19,6 @@ from typing import Any
 
 import workload
 
-ROOT = Path(__file__).parent.parent
-PACKAGES = ("platform", "privacy_guard", "routing_rules", "audit", "encoders")
 SIDE = [sys.executable, str(Path(__file__).with_name("cost_side.py"))]
 TARGETS = {"write": 0.6, "batch": 0.5, "recall": 0.6, "start": 0.6, "guard": 1}
 NAMES = {
@@ -38,7 +36,7 @@ class Side:
 
     def __init__(self, tree: Path, folder: Path) -> None:
         data = workload.settings_in(folder)
-        paths = os.pathsep.join(str(tree / package) for package in PACKAGES)
+        paths = workload.python_path(tree)
         self._command, self._env = [*SIDE, str(data)], os.environ | {"PYTHONPATH": paths}
         # Or the side with no compiled files yet would compile at every start.
         self._env.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -108,12 +106,8 @@ def main() -> None:
     parser.add_argument("--history", default="locomo-4", help="a file of 480 turns or more")
     options = parser.parse_args()
     history = workload.histories(options.data, options.history)[0]
-    with tempfile.TemporaryDirectory() as scratch:
-        release = Path(scratch, "release")
-        release.mkdir()
-        archive = subprocess.check_output(["git", "archive", options.against, *PACKAGES], cwd=ROOT)
-        subprocess.run(["tar", "x"], input=archive, cwd=release, check=True)
-        now, then = Side(ROOT, Path(scratch, "now")), Side(release, Path(scratch, "then"))
+    with tempfile.TemporaryDirectory() as scratch, workload.release(options.against) as release:
+        now, then = Side(workload.ROOT, Path(scratch, "now")), Side(release, Path(scratch, "then"))
         measure([now, then], history)
     table = workload.Table("CPU time", "Now", options.against, "Ratio", "Target")
     for job, target in TARGETS.items():

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ import numpy as np
 
 from twincore import Twincore
 
+ROOT = Path(__file__).parent.parent
 BATCH = 200
 
 
@@ -98,6 +100,20 @@ def served(folder: Path, **settings: str) -> Iterator[tuple[str, str, int]]:
             yield url, key, server.pid
         finally:
             server.terminate()
+
+
+@contextmanager
+def release(commit: str) -> Iterator[Path]:
+    """A copy of the project as it was at that commit."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+        yield Path(folder)
+
+
+def python_path(tree: Path) -> str:
+    packages = ("platform", "privacy_guard", "routing_rules", "audit", "encoders")
+    return os.pathsep.join(str(tree / package) for package in packages)
 
 
 def seconds(work: Callable[..., object], *given: Any, **named: Any) -> float:

@@ -7,6 +7,7 @@ from ._cosignature import WitnessKey
 from ._csv import csv_lines
 from ._entry import Draft, Entry, Header
 from ._errors import AuditError, Malformed, Tampered
+from ._insert import Rows, insert
 from ._ledger import Ledger
 from ._merkle import leaf_hash, verify_consistency, verify_inclusion
 from ._notes import Signer, VerifierKey, open_note
@@ -26,6 +27,7 @@ __all__ = [
     "Header",
     "Ledger",
     "Malformed",
+    "Rows",
     "SealKey",
     "Signer",
     "Tampered",
@@ -38,6 +40,7 @@ __all__ = [
     "check_quorum",
     "create_v1",
     "csv_lines",
+    "insert",
     "leaf_hash",
     "metadata",
     "open_checkpoint",

@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
 from ._checkpoint import checkpoint_text
+from ._columns import Columns, columns_of, stored
 from ._entry import NO_PREVIOUS, Draft, encode, format_time, stored_header
 from ._errors import Tampered
 from ._head import Commit, KeyHistory
+from ._insert import Rows, insert
 from ._merkle import Frontier, leaf_hash, perfect_spans
 from ._notes import Signer
-from ._schema import SEARCH_COLUMNS, bodies, commits, entries, nodes
+from ._packing import pack_fields
+from ._schema import bodies, commits, entries, nodes
 from ._tree import LOWEST_STORED, node_id, subtree_roots
 
-_INSERTS = [sa.insert(table) for table in (entries, bodies, nodes, commits)]
 _LAST_ENTRY = sa.select(entries.c.idx, entries.c.leaf).order_by(entries.c.idx.desc()).limit(1)
 
 
@@ -29,6 +30,7 @@ class Tip:
     peaks: tuple[bytes, ...] = ()
     previous: bytes = NO_PREVIOUS
     time: str = ""
+    table: str | None = None
 
 
 def load_tip(conn: sa.Connection, commit: Commit | None, history: KeyHistory) -> Tip:
@@ -49,7 +51,7 @@ def load_tip(conn: sa.Connection, commit: Commit | None, history: KeyHistory) ->
     frontier.push(digest)
     if frontier.root() != commit.root:
         raise Tampered(None, "the last entry and the stored tree do not match the signed head")
-    return Tip(commit, tuple(frontier.peaks), digest, format_time(header.time))
+    return Tip(commit, tuple(frontier.peaks), digest, format_time(header.time), header.table)
 
 
 class Appender:
@@ -70,9 +72,13 @@ class Appender:
         self._time = max(format_time(now), tip.time)
         self._frontier = Frontier(tip.commit.size if tip.commit else 0, tip.peaks)
         self._previous = tip.previous
-        self._entries: list[dict[str, Any]] = []
-        self._bodies: list[dict[str, Any]] = []
-        self._nodes: list[dict[str, Any]] = []
+        self._last: Draft | None = None
+        # The routing table that the newest entry names.
+        self.table = tip.table
+        self._entries: list[tuple[int, bytes, bytes]] = []
+        self._searched: list[Columns] = []
+        self._bodies: list[tuple[int, bytes]] = []
+        self._nodes: list[tuple[int, bytes]] = []
 
     @property
     def size(self) -> int:
@@ -82,31 +88,35 @@ class Appender:
     def append(self, draft: Draft) -> int:
         """Return the entry's index. A draft that is refused leaves the appender as it was."""
         index = self._frontier.size
-        leaf, digest, sealed = encode(draft, index, self._time, self._previous)
-        searched = {name: getattr(draft, name) for name in SEARCH_COLUMNS}
-        self._entries.append({"idx": index, "leaf": leaf, "hash": digest, **searched})
+        fields, digest, sealed = encode(draft, index, self._time, self._previous, self._last)
+        self._entries.append((index, pack_fields(fields), digest))
+        self._searched.append(columns_of(draft))
         if sealed is not None:
-            self._bodies.append({"idx": index, "sealed": sealed})
+            self._bodies.append((index, sealed))
         completed = self._frontier.push(digest)
         for height in range(LOWEST_STORED, len(completed)):
-            self._nodes.append({"id": node_id(index + 1, height), "hash": completed[height]})
-        self._previous = digest
+            self._nodes.append((node_id(index + 1, height), completed[height]))
+        self._previous, self._last, self.table = digest, draft, draft.table
         return index
 
-    def finish(self) -> None:
-        """Insert the entries and sign the new head. They are durable when the caller commits."""
+    def finish(self, beside: Rows | None = None) -> None:
+        """Insert the entries and sign the new head. They are durable when the caller commits.
+
+        `beside` are rows of the caller's own tables, which go in with them.
+        """
         if not self._entries:
+            insert(self._conn, beside or {})
             return
         size, root = self._frontier.size, self._frontier.root()
         signature = self._signer.signature(checkpoint_text(self._signer.origin, size, root))
         commit = Commit(size, root, signature)
-        tables = (self._entries, self._bodies, self._nodes, [commit._asdict()])
+        new = [a + b for a, b in zip(self._entries, stored(self._searched), strict=True)]
+        own: Rows = {entries: new, bodies: self._bodies, nodes: self._nodes, commits: [commit]}
         try:
-            for insert, rows in zip(_INSERTS, tables, strict=True):
-                if rows:
-                    self._conn.execute(insert, rows)
+            insert(self._conn, {**own, **(beside or {})})
         except IntegrityError:
             first = size - len(self._entries)
             raise Tampered(first, "something else wrote past the signed head") from None
-        self._entries, self._bodies, self._nodes = [], [], []
-        self._remember(Tip(commit, tuple(self._frontier.peaks), self._previous, self._time))
+        self._entries, self._searched, self._bodies, self._nodes = [], [], [], []
+        peaks = tuple(self._frontier.peaks)
+        self._remember(Tip(commit, peaks, self._previous, self._time, self.table))

@@ -4,10 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from ._errors import AuditError, Malformed, Tampered
 from ._merkle import leaf_hash
@@ -33,16 +34,23 @@ _LEAF = re.compile(
     rf'"tenant":"(?P<tenant>{_ID})","time":"(?P<time>{_TIME})","version":1\}}',
     re.ASCII,
 )
-_SHAPES = (
-    (("tenant", "actor", "subject", "memory", "ref"), re.compile(_ID), "32 lower-case hex digits"),
-    (("table",), re.compile(_DIGEST), "64 lower-case hex digits"),
-    (("log", "action", "core", "rule"), re.compile(_NAME), "1 to 128 plain ASCII characters"),
-)
+_SHAPES = {
+    name: (re.compile(pattern), wanted)
+    for names, pattern, wanted in (
+        (("tenant", "actor", "subject", "memory", "ref"), _ID, "32 lower-case hex digits"),
+        (("table",), _DIGEST, "64 lower-case hex digits"),
+        (("log", "action", "core", "rule"), _NAME, "1 to 128 plain ASCII characters"),
+    )
+    for name in names
+}
 _OPTIONAL = frozenset({"core", "subject", "memory", "ref", "rule"})
+_shaped = attrgetter(*(_SHAPES.keys() - {"log"}))
+
+Fields = tuple[str, ...]
+"""A header's values but its version, as text, in the order of their names. Null is empty."""
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     """An entry before it has a place in the chain. `key` seals `body`."""
 
     log: str
@@ -55,8 +63,11 @@ class Draft:
     memory: str | None = None
     ref: str | None = None
     rule: str | None = None
-    body: Mapping[str, Any] | None = field(default=None, repr=False)
-    key: SealKey | None = field(default=None, repr=False)
+    body: Mapping[str, Any] | None = None
+    key: SealKey | None = None
+
+    def __repr__(self) -> str:
+        return f"<Draft {self.log} {self.action}>"  # never its body
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,19 +138,33 @@ def format_time(time: datetime) -> str:
 
 
 def encode(
-    draft: Draft, index: int, time: str, previous: bytes
-) -> tuple[bytes, bytes, bytes | None]:
-    """Return a draft's leaf, its leaf hash and its sealed body."""
-    _check(draft)
-    if draft.body is None:
-        leaf = _write_leaf(draft, index, time, previous, None)
-        return leaf, leaf_hash(leaf), None
-    if draft.key is None:
-        raise AuditError("an entry with a body needs a key to seal it")
-    salt, body = os.urandom(SALT_BYTES), _write_body(draft.body)
-    leaf = _write_leaf(draft, index, time, previous, commit_to(salt, body))
-    digest = leaf_hash(leaf)
-    return leaf, digest, draft.key.seal(salt + body, _BODY_DOMAIN + digest)
+    draft: Draft, index: int, time: str, previous: bytes, checked: Draft | None = None
+) -> tuple[Fields, bytes, bytes | None]:
+    """Return a draft's header, its leaf hash and its sealed body.
+
+    `checked` is a draft that has passed. The entries of one change differ only in their logs.
+    """
+    is_alike = checked is not None and _shaped(checked) == _shaped(draft)
+    _check(draft, ("log",) if is_alike else None)
+    salt, body, commitment = b"", b"", ""
+    if draft.body is not None:
+        if draft.key is None:
+            raise AuditError("an entry with a body needs a key to seal it")
+        salt, body = os.urandom(SALT_BYTES), _write_body(draft.body)
+        commitment = commit_to(salt, body)
+    fields = (
+        *(draft.action, draft.actor, commitment, draft.core or "", str(index), draft.log),
+        *(draft.memory or "", previous.hex(), draft.ref or "", draft.rule or ""),
+        *(draft.subject or "", draft.table, draft.tenant, time),
+    )
+    digest = leaf_hash(write_leaf(fields))
+    sealed = draft.key.seal(salt + body, _BODY_DOMAIN + digest) if body and draft.key else None
+    return fields, digest, sealed
+
+
+def read_leaf(leaf: bytes) -> Fields | None:
+    match = _LEAF.fullmatch(leaf.decode("latin-1")) if isinstance(leaf, bytes) else None
+    return match.groups("") if match else None
 
 
 def parse_header(leaf: bytes) -> Header:
@@ -167,32 +192,27 @@ def stored_header(index: int, leaf: bytes) -> Header:
     return header
 
 
-def _check(draft: Draft) -> None:
+def _check(draft: Draft, only: tuple[str, ...] | None) -> None:
     # Ids are held to their shape so that a user id cannot slip into the chain.
-    for names, pattern, wanted in _SHAPES:
-        for name in names:
-            value = getattr(draft, name)
-            if value is None and name in _OPTIONAL:
-                continue
-            if not isinstance(value, str) or not pattern.fullmatch(value):
-                raise AuditError(f"an entry's {name} must be {wanted}")
+    for name in only or _SHAPES:
+        (pattern, wanted), value = _SHAPES[name], getattr(draft, name)
+        if value is None and name in _OPTIONAL:
+            continue
+        if not isinstance(value, str) or not pattern.fullmatch(value):
+            raise AuditError(f"an entry's {name} must be {wanted}")
 
 
-def _nullable(value: str | None) -> str:
-    return "null" if value is None else f'"{value}"'
-
-
-def _write_leaf(
-    draft: Draft, index: int, time: str, previous: bytes, commitment: str | None
-) -> bytes:
-    return (
-        f'{{"action":"{draft.action}","actor":"{draft.actor}",'
-        f'"commitment":{_nullable(commitment)},"core":{_nullable(draft.core)},'
-        f'"index":{index},"log":"{draft.log}","memory":{_nullable(draft.memory)},'
-        f'"previous":"{previous.hex()}","ref":{_nullable(draft.ref)},'
-        f'"rule":{_nullable(draft.rule)},"subject":{_nullable(draft.subject)},'
-        f'"table":"{draft.table}","tenant":"{draft.tenant}","time":"{time}","version":1}}'
-    ).encode()
+def write_leaf(fields: Fields) -> bytes:
+    action, actor, commitment, core, index, log, memory = fields[:7]
+    previous, ref, rule, subject, table, tenant, time = fields[7:]
+    leaf = (
+        f'{{"action":"{action}","actor":"{actor}","commitment":"{commitment}","core":"{core}",'
+        f'"index":{index},"log":"{log}","memory":"{memory}","previous":"{previous}","ref":"{ref}",'
+        f'"rule":"{rule}","subject":"{subject}","table":"{table}","tenant":"{tenant}",'
+        f'"time":"{time}","version":1}}'
+    )
+    # No value holds a quotation mark.
+    return leaf.replace('""', "null").encode()
 
 
 def _as_dict(value: object) -> dict[Any, Any]:

@@ -10,14 +10,15 @@ from . import _schema, _search, _verify
 from ._appender import Appender, Tip, load_tip
 from ._bundle import write_bundle
 from ._checkpoint import Checkpoint, open_checkpoint, sign_checkpoint
+from ._columns import CHANGE, LOGS, SEARCH_COLUMNS
 from ._entry import Entry, Header, KeyFor, in_utc
 from ._errors import AuditError, Tampered
 from ._head import Commit, KeyHistory, last_commit
-from ._isolation import keep_writers_out, one_snapshot
+from ._isolation import one_snapshot
 from ._merkle import EMPTY_ROOT, consistency_spans, inclusion_spans, verify_consistency
 from ._notes import Signer, VerifierKey
 from ._receipt import write_receipt
-from ._schema import bodies, reading
+from ._schema import bodies, index_in, reading
 from ._tree import batches, prove, subtree_roots
 from ._verify_bodies import COVERING
 
@@ -48,13 +49,9 @@ class Ledger:
         self._purged_to = ("", 0)
 
     def appender(self, conn: sa.Connection, now: datetime) -> Appender:
-        """Start appending. Other writers wait until the caller's transaction ends.
-
-        That is BEGIN IMMEDIATE on SQLite, and READ COMMITTED on PostgreSQL.
-        """
+        """Start appending, in a transaction that keeps other writers out and sees their commits."""
         signer = self._signing()
         with reading():
-            keep_writers_out(conn)
             tip = self._tip
             commit = last_commit(conn)
             if tip is None or tip.commit != commit:
@@ -100,7 +97,7 @@ class Ledger:
     ) -> list[Entry]:
         """`since` is inclusive, `until` exclusive, and `after` the last index of the last page."""
         given = (log, action, tenant, actor, subject, memory, ref)
-        pairs = zip(_schema.SEARCH_COLUMNS, given, strict=True)
+        pairs = zip(SEARCH_COLUMNS, given, strict=True)
         filters = {name: value for name, value in pairs if value is not None}
         with reading():
             start, stop = 0, _size(conn)
@@ -169,16 +166,17 @@ class Ledger:
         """Destroy up to `limit` bodies. Fewer than `limit` means that none is left."""
         last_subject, resume = self._purged_to
         held = (
-            sa.select(_columns.idx)
-            .where(_columns.subject == subject, sa.exists().where(bodies.c.idx == _columns.idx))
-            .order_by(_columns.idx)
+            sa.select(bodies.c.idx)
+            .where(_columns.subject == subject)
+            .where(bodies.c.idx.between(_columns.idx, index_in(LOGS[-1])))
+            .order_by(_columns.idx, bodies.c.idx)
             .limit(limit)
         )
         # Resuming keeps a long purge linear. The last call looks from the start again, so
         # a batch that was rolled back is not skipped.
         indexes: Sequence[int] = ()
         if last_subject == subject:
-            indexes = conn.scalars(held.where(_columns.idx > resume)).all()
+            indexes = conn.scalars(held.where(_columns.idx > resume - len(LOGS))).all()
         if len(indexes) < limit:
             indexes = conn.scalars(held).all()
         for batch in batches(indexes):
@@ -191,8 +189,8 @@ class Ledger:
         """Destroy the semantic body of every version. Append what covers that before committing."""
         destroyed = 0
         for batch in batches(memory_ids):
-            versions = sa.select(_columns.idx).where(
-                _columns.memory.in_(batch), _columns.log.concat("") == "semantic"
+            versions = sa.select(index_in("semantic")).where(
+                _columns.memory.in_(batch), _columns.log.concat("").in_(["semantic", CHANGE])
             )
             destroyed += conn.execute(sa.delete(bodies).where(bodies.c.idx.in_(versions))).rowcount
         return destroyed

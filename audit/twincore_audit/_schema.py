@@ -1,4 +1,4 @@
-"""The tables of format 1, and how a failure to read them is reported."""
+"""The ledger's tables, and how a failure to read them is reported."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,19 +7,36 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
+from ._columns import CHANGE, LOGS
 from ._errors import AuditError, Tampered
+from ._packing import pack, unpack
 
 # SQLite uses a primary key as the row id only when it is spelled INTEGER.
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
+
+class _Leaf(sa.TypeDecorator[bytes]):
+    impl = sa.LargeBinary
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> bytes:
+        return pack(value)
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> bytes:
+        return unpack(value)
+
+
+# A query must say this in these very words to be given the indexes that depend on it.
+HAS_COLUMNS = sa.text("action <> ''")
+
 metadata = sa.MetaData()
 
-# `leaf` is the record. The columns after `hash` are copies for searching.
+# `leaf` is the record. The columns after `hash` are copies for searching: see `_columns`.
 entries = sa.Table(
     "entries",
     metadata,
     sa.Column("idx", _Key, primary_key=True, autoincrement=False),
-    sa.Column("leaf", sa.LargeBinary, nullable=False),
+    sa.Column("leaf", _Leaf, nullable=False),
     sa.Column("hash", sa.LargeBinary, nullable=False),
     sa.Column("log", sa.Text, nullable=False),
     sa.Column("action", sa.Text, nullable=False),
@@ -28,8 +45,15 @@ entries = sa.Table(
     sa.Column("subject", sa.Text),
     sa.Column("memory", sa.Text),
     sa.Column("ref", sa.Text),
-    sa.Index("entries_by_tenant", "action", "log", "tenant", "idx"),
-    sa.Index("entries_by_actor", "action", "log", "actor", "tenant", "idx"),
+    *(
+        sa.Index(
+            f"entries_by_{names[0]}",
+            *("action", "log", *names, "idx"),
+            sqlite_where=HAS_COLUMNS,
+            postgresql_where=HAS_COLUMNS,
+        )
+        for names in (["tenant"], ["actor", "tenant"])
+    ),
     *(
         sa.Index(
             f"entries_by_{name}",
@@ -41,7 +65,12 @@ entries = sa.Table(
         for name in ("subject", "memory", "ref")
     ),
 )
-SEARCH_COLUMNS = ("log", "action", "tenant", "actor", "subject", "memory", "ref")
+
+
+def index_in(log: str) -> sa.ColumnElement[int]:
+    """The index of the entry in this log, if a row stands for a change, and else the row's own."""
+    return entries.c.idx + sa.case((entries.c.log == CHANGE, LOGS.index(log)), else_=0)
+
 
 bodies = sa.Table(
     "bodies",

@@ -9,9 +9,10 @@ from itertools import takewhile
 
 import sqlalchemy as sa
 
+from ._columns import CHANGE, LOGS, indexes
 from ._entry import Entry, in_utc, is_storable, stored_header
 from ._errors import Tampered
-from ._schema import bodies, entries
+from ._schema import HAS_COLUMNS, bodies, entries
 from ._tree import batches
 
 Filters = Mapping[str, str | Sequence[str]]
@@ -28,10 +29,10 @@ _ENTRIES = (
 LEAF_AT = sa.select(entries.c.leaf).where(entries.c.idx == sa.bindparam("index"))
 
 
-def load(conn: sa.Connection, indexes: Iterable[int]) -> list[Entry]:
-    """The entries at `indexes`, in that order."""
+def load(conn: sa.Connection, wanted: Iterable[int]) -> list[Entry]:
+    """The entries at these indexes, in that order."""
     found = []
-    for batch in batches(indexes):
+    for batch in batches(wanted):
         rows = {row[0]: row for row in conn.execute(_ENTRIES, {"wanted": batch}).all()}
         for index in batch:
             if index not in rows:
@@ -118,18 +119,29 @@ class _Search:
         return found
 
     def _scan(self, prefix: Filters, within: range) -> list[int]:
-        rest = {name: _values(v) for name, v in self.filters.items() if name not in prefix}
+        rest = {name: self._stored(name) for name in self.filters if name not in prefix}
         query = _scan_query(tuple(prefix), tuple(rest), self.newest_first)
-        bounds = {"start": within.start, "stop": within.stop, "limit": self.limit}
-        return list(self.conn.execute(query, {**prefix, **rest, **bounds}).scalars().all())
+        # Rows just before the range, and one at its end, may stand for entries on either side.
+        reach = len(LOGS) - 1
+        bounds = {"start": within.start - reach, "stop": within.stop, "limit": self.limit + reach}
+        logs = _values(self.filters["log"]) if "log" in self.filters else None
+        rows = self.conn.execute(query, {**prefix, **rest, **bounds}).all()
+        found = {one for index, log in rows for one in indexes(index, log, logs) if one in within}
+        return sorted(found, reverse=self.newest_first)[: self.limit]
+
+    def _stored(self, name: str) -> Sequence[str]:
+        """What a column holds in the rows that pass its filter."""
+        wanted = _values(self.filters[name])
+        return [*wanted, CHANGE] if name == "log" and wanted[0] in LOGS else wanted
 
     def prefixes(self, fixed: dict[str, str], columns: Sequence[str]) -> Iterator[dict[str, str]]:
         if not columns:
             yield fixed
             return
         name = columns[0]
-        wanted = self.filters.get(name)
-        for value in self.distinct(fixed, name) if wanted is None else set(_values(wanted)):
+        for value in (
+            set(self._stored(name)) if name in self.filters else self.distinct(fixed, name)
+        ):
             yield from self.prefixes({**fixed, name: value}, columns[1:])
 
     def distinct(self, fixed: dict[str, str], name: str, after: str = "") -> Iterator[str]:
@@ -149,8 +161,8 @@ def _scan_query(prefix: tuple[str, ...], rest: tuple[str, ...], descending: bool
     # Concatenation hides a column from the planner, which leaves it only the index of `prefix`.
     unindexed = [entries.c[n].concat("").in_(sa.bindparam(n, expanding=True)) for n in rest]
     return (
-        sa.select(index)
-        .where(*_equal(prefix), *unindexed)
+        sa.select(index, entries.c.log)
+        .where(HAS_COLUMNS, *_equal(prefix), *unindexed)
         .where(index >= sa.bindparam("start"), index < sa.bindparam("stop"))
         .order_by(index.desc() if descending else index)
         .limit(sa.bindparam("limit"))
@@ -160,5 +172,5 @@ def _scan_query(prefix: tuple[str, ...], rest: tuple[str, ...], descending: bool
 @cache
 def _next_query(prefix: tuple[str, ...], name: str) -> sa.Executable:
     column = entries.c[name]
-    query = sa.select(column).where(*_equal(prefix), column > sa.bindparam("after"))
+    query = sa.select(column).where(HAS_COLUMNS, *_equal(prefix), column > sa.bindparam("after"))
     return query.order_by(column).limit(1)

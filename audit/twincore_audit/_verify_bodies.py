@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
-from operator import attrgetter
 
 import sqlalchemy as sa
 
+from ._columns import CHANGE, LOGS, SEARCH_COLUMNS, columns_of, found_as
 from ._entry import Entry, Header, KeyFor, open_body, stored_header
 from ._errors import Tampered
-from ._schema import READ_ERRORS, SEARCH_COLUMNS, bodies, entries, stream, unreadable
+from ._schema import READ_ERRORS, bodies, entries, index_in, stream, unreadable
+from ._search import LEAF_AT
 from ._verify_chain import PROGRESS_STEP
 
 _ROWS = (
@@ -19,14 +20,13 @@ _ROWS = (
 )
 COVERING = {"subject": ("erase",), "memory": ("delete", "expire")}
 _COVERS = {
-    name: sa.select(entries.c.idx, entries.c.leaf)
+    name: sa.select(index_in(LOGS[-1]))
     .where(entries.c[name] == sa.bindparam("id"))
     .where(sa.or_(*(entries.c.action.concat("") == action for action in actions)))
     .order_by(entries.c.idx.desc())
     for name, actions in COVERING.items()
 }
 _DISAGREES = "a search column disagrees with its header"
-_searched = attrgetter(*SEARCH_COLUMNS)
 
 
 class BodyCheck:
@@ -57,9 +57,11 @@ class BodyCheck:
         done, time = 0, datetime.min.replace(tzinfo=UTC)
         try:
             with stream(self._conn, _ROWS.where(entries.c.idx.between(0, size - 1))) as rows:
-                for row in rows:
+                for row, columns in found_as(rows):
                     header = stored_header(done, row[1])
-                    if _searched(header) != row[3:]:
+                    # The last two entries have too few after them to begin a change.
+                    is_cut = self._coverage and row[3] == CHANGE and done + len(LOGS) > size
+                    if columns_of(header) != columns or is_cut:
                         raise Tampered(done, _DISAGREES)
                     if header.time < time:
                         raise Tampered(done, "its time is before that of the entry before it")
@@ -104,9 +106,9 @@ class BodyCheck:
             return -1
         with self._conn.execute(_COVERS[name], {"id": wanted}) as candidates:
             # The columns only suggest where to look. What counts is a header in the checked chain.
-            for index, leaf in candidates:
+            for (index,) in candidates:
                 if 0 <= index < self._size:
-                    header = stored_header(index, leaf)
+                    header = stored_header(index, self._conn.scalar(LEAF_AT, {"index": index}))
                     if getattr(header, name) == wanted and header.action in COVERING[name]:
                         return header.index
         return -1
@@ -114,13 +116,13 @@ class BodyCheck:
     def _hidden_cover(self, header: Header) -> Tampered | None:
         """The real fault, if a covering entry exists but its columns kept it from being found."""
         ids = [id.encode() for id in (header.subject, header.memory) if id]
-        later = _ROWS.where(entries.c.idx.between(header.index + 1, self._size - 1))
+        later = _ROWS.where(entries.c.idx.between(header.index + 1 - len(LOGS), self._size - 1))
         with stream(self._conn, later) as rows:
-            for row in rows:
-                if any(id in row[1] for id in ids):
+            for row, columns in found_as(rows):
+                if row[0] > header.index and any(id in row[1] for id in ids):
                     cover = stored_header(row[0], row[1])
                     covers = any(cover.action in actions for actions in COVERING.values())
-                    if covers and _searched(cover) != row[3:]:
+                    if covers and columns_of(cover) != columns:
                         return Tampered(cover.index, _DISAGREES)
         return None
 

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from twincore_audit import Ledger, Signer, Tampered, leaf_hash
 from twincore_audit._checkpoint import checkpoint_text
 from twincore_audit._merkle import Frontier
+from twincore_audit._packing import unpack
 
 PLACES = [0, 1, 15, 16, 20, 40, 41]
 both_depths = pytest.mark.parametrize("depth", [{}, {"key_for": None}], ids=["full", "headers"])
@@ -25,7 +26,7 @@ def finding(site, **options):
 
 def edit(site, at, *, rehash=True, **changes):
     [(leaf,)] = site.sql("SELECT leaf FROM entries WHERE idx = ?", at)
-    leaf = rfc8785.dumps({**json.loads(leaf), **changes})
+    leaf = rfc8785.dumps({**json.loads(unpack(leaf)), **changes})
     site.sql("UPDATE entries SET leaf = ? WHERE idx = ?", leaf, at)
     if rehash:
         site.sql("UPDATE entries SET hash = ? WHERE idx = ?", leaf_hash(leaf), at)
@@ -212,10 +213,23 @@ def test_a_hidden_erasure_is_blamed_rather_than_the_bodies_it_covers(site):
     assert finding(site).index == erasure
 
 
+@pytest.mark.parametrize("at", [18, 19, 20])
 @pytest.mark.parametrize("column", ["log", "action", "tenant", "actor", "subject", "memory", "ref"])
-def test_an_entry_hidden_from_searches(site, column):
-    site.sql(f"UPDATE entries SET {column} = 'x' WHERE idx = 20")
-    assert finding(site).index == 20
+def test_an_entry_hidden_from_searches(site, column, at):
+    site.sql(f"UPDATE entries SET {column} = 'x' WHERE idx = ?", at)
+    assert finding(site).index == at
+
+
+def test_two_entries_hidden_by_making_their_change_a_lone_entry(site):
+    site.sql("UPDATE entries SET log = 'operation' WHERE idx = 18")
+    assert finding(site).index == 19
+
+
+@pytest.mark.parametrize(("later", "blamed"), [(0, 42), (2, 43)])
+def test_a_lone_entry_passed_off_as_a_change(site, later, blamed):
+    site.commit(*[site.draft(action="recall")] * (1 + later))
+    site.sql("UPDATE entries SET log = (SELECT log FROM entries WHERE idx = 0) WHERE idx = 42")
+    assert finding(site).index == blamed
 
 
 def test_a_planted_body(site):

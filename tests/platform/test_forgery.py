@@ -184,13 +184,14 @@ def test_what_the_table_dropped_cannot_be_put(site):
 def test_only_a_commit_changes_a_memory():
     """Types cannot stop a direct call of what a commit is made of, so the source is searched."""
     allowed = {
-        "chain.appender": {"storage/commit.py"},
+        "chain.appender": {"storage/store.py"},
+        "store.appender": {"storage/recorder.py"},
         "chain.destroy_memory_bodies": {"storage/commit.py"},
         "catalogue.update": {"storage/commit.py"},
         # The expiries follow a shortening that has committed.
         "catalogue.set_expiry": {"operations/memory/retention.py"},
         # A repair makes the catalogue say again what the ledger says.
-        "catalogue.add": {"storage/commit.py", "operations/admin/catalogue_check.py"},
+        "catalogue.new": {"storage/commit.py", "operations/admin/catalogue_check.py"},
         "catalogue.drop": {"operations/admin/catalogue_check.py"},
         # An erasure has committed before it purges.
         "catalogue.drop_owner": {"operations/subjects/erasure.py"},

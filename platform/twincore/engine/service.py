@@ -18,6 +18,7 @@ from twincore.engine.views import Views
 from twincore.errors import NotFound, SetupError
 from twincore.schemas.actions import Action
 from twincore.schemas.admin import ROLES
+from twincore.storage.batching import Needs
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.directory import CORES
@@ -86,9 +87,9 @@ class Service:
         self.store.journal.sync()
         self.store.mark_ready()
 
-    def record(self, work: Callable[[Commit], T]) -> T:
+    def record(self, work: Callable[[Commit], T], needs: Needs | None = None) -> T:
         with metrics.STAGE.labels("ledger").time():
-            return self._recorder.record(work)
+            return self._recorder.record(work, needs)
 
     def refresh(self) -> None:
         """Take up what other processes have changed. An embedded service is alone."""

@@ -25,6 +25,12 @@ class Stored:
         loaded: Self = adapter(cls).validate_python(stored)
         return loaded
 
+    def but(self, **changes: Any) -> Self:
+        """`dataclasses.replace` in a tenth of the time, for use while the chain is held."""
+        made = object.__new__(type(self))
+        vars(made).update(vars(self), **changes)
+        return made
+
     def dump(self) -> dict[str, Any]:
         return dict(adapter(type(self)).dump_python(self, mode="json"))
 

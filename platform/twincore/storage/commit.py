@@ -9,24 +9,17 @@ from twincore.schemas.actions import Action, Does
 from twincore.schemas.kinds import Body, RecordBody
 from twincore.schemas.stored import Compliance
 from twincore.storage import shortenings
+from twincore.storage.batching import Batch, Needs
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.choices import Choice
 from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
 from twincore.storage.records import Entries, Kind, Record, Stale, open_version, versions
 from twincore.storage.store import Store
-from twincore.storage.tables import (
-    api_keys,
-    catalogue,
-    extractions,
-    idempotency,
-    purges,
-    statuses,
-    vault,
-)
+from twincore.storage.tables import catalogue, extractions, idempotency, purges, statuses
 from twincore.storage.tables.statuses import SubjectStatus
 from twincore.storage.versions import _BY_THE_LEDGER, Placed, Routed, Version, stored_traits
-from twincore_audit import Draft
+from twincore_audit import Appender, Draft, Rows
 from twincore_guard import Masked
 from twincore_routing import Decision
 
@@ -36,34 +29,69 @@ def _require_no_change(action: Action) -> None:
         raise TypeError("A memory changes only through `put`, `move` and `destroy`.")
 
 
+def needs_of(
+    caller: Caller, versions: Sequence[Version[Body]], claims: Collection[tuple[str, str]] = ()
+) -> Needs:
+    """What `put` checks of these."""
+    return Needs(
+        caller.key,
+        subjects=[one.owner.id for one in versions if one.owner.subject],
+        memories=[record.id for one in versions for record in one.builds_on],
+        values=[(one.owner.id, value) for one in versions for value in one.masked.value_ids],
+        claims=claims,
+    )
+
+
 class Commit:
-    """`now` is the clock's time, `stamp` that of the entries, and `table` the digest in force."""
+    """`now` is the clock's time, and `table` the digest in force."""
 
     def __init__(
-        self, store: Store, connection: Connection, now: datetime, stamp: datetime, table: str
+        self, store: Store, batch: Batch, appender: Appender, now: datetime, table: str
     ) -> None:
         self.store = store
-        self.connection = connection
         self.now = now
         self.table = table
         self.has_choices = False
         self.keeps_choices = True
-        self._appender = store.chain.appender(connection, stamp)
-        self._keys_checked: set[str] = set()
+        self._batch = batch
+        self._appender = appender
         self._statuses: dict[str, SubjectStatus] = {}
+
+    @property
+    def connection(self) -> Connection:
+        """For any other statement. The job that takes it shares none of its own with the rest."""
+        return self._batch.direct()
+
+    def add(self, rows: Rows) -> None:
+        """Insert these along with the entries."""
+        self._batch.add(rows)
+
+    def claim(self, owner: Owner, memory: str, key: str, request: str) -> None:
+        """Give an idempotency key to a memory."""
+        if not self._batch.claim(owner.id, key, memory, request):
+            raise Stale  # a twin came first, and the next attempt gives its answer
+
+    def note_use(self, record: Record[Body], score: float = 0) -> None:
+        """Put off the end of a memory that fades, or of state that would lie idle."""
+        if record.body.lasts_by_use:
+            # Never an earlier time, or one read under a slow clock would end it.
+            now = max(self.now.timestamp(), record.row.used_at or 0)
+            relevance = record.row.relevance + score
+            used = record.row._replace(used_at=now, relevance=relevance)
+            self._batch.note_use(used._replace(expires_at=record.body.end(now, relevance)))
 
     def status(self, owner: Owner) -> SubjectStatus:
         """Recheck a subject, so that nothing lands after its erasure or its merge."""
         if owner.subject is None:
             return SubjectStatus()
         if owner.id not in self._statuses:
-            found = statuses.read(self.connection, owner.id)
+            found = self._batch.status(owner.id)
             # Until the ledger knows a subject, a sweep may take its key.
             is_gone = found.erased or found.merged_into
             if is_gone or not (found.recorded or self.store.keys.subject(owner.id)):
                 raise Stale
             if not found.recorded:
-                statuses.add(self.connection, owner.id, owner.tenant)
+                self.add(statuses.new(owner.id, owner.tenant))
             self._statuses[owner.id] = found
         return self._statuses[owner.id]
 
@@ -75,22 +103,23 @@ class Commit:
         """No request outlasts the table that routed it, or the revocation of its key."""
         if decision and decision.table != self.table:
             raise Stale
-        if caller.key and caller.key not in self._keys_checked:
-            if api_keys.is_revoked(self.connection, caller.key):
-                raise Stale
-            self._keys_checked.add(caller.key)
+        if caller.key and self._batch.is_revoked(caller.key):
+            raise Stale
 
     def require_consent(self, owner: Owner, purpose: str | None) -> None:
         if self.status(owner).has_withdrawn(owner, purpose):
             raise forbid("The user has withdrawn consent for this purpose.", "no_consent", owner)
 
     def require_current(self, seen: Collection[Record[Body]]) -> None:
-        now = catalogue.by_id(self.connection, [record.id for record in seen])
-        if any(one.id not in now or now[one.id].entry != one.row.entry for one in seen):
-            raise Stale
-        # With no use in between, only a shortening moves an expiry. Noting a use would undo it.
-        for before, row in ((one.row, now[one.id]) for one in seen):
-            if row != before and row._replace(expires_at=before.expires_at) == before:
+        now = self._batch.rows([record.row.id for record in seen]) if seen else {}
+        for record in seen:
+            before = record.row
+            if (row := now.get(before.id)) == before:
+                continue
+            if row is None or row.entry != before.entry:
+                raise Stale
+            # With no use in between, only a shortening moves an expiry. Noting a use would undo it.
+            if row._replace(expires_at=before.expires_at) == before:
                 raise Stale
 
     def log(
@@ -104,7 +133,7 @@ class Commit:
         """Append an operation entry, with its body sealed under `owner` or the caller's tenant."""
         _require_no_change(action)
         owner = owner or self.store.keys.tenant(caller.tenant)
-        return self._append("operation", caller, action, body, owner, **header)
+        return self._append(caller, action, {"operation": body}, owner, **header)[0]
 
     def log_header(
         self,
@@ -117,22 +146,24 @@ class Commit:
     ) -> int:
         """Append an entry with no body, as those about an erased subject must be."""
         _require_no_change(action)
-        draft = Draft(log, action.value, caller.tenant, caller.actor, self.table, core, subject)
-        return self._appender.append(replace(draft, ref=ref))
+        who = caller.tenant, caller.actor
+        return self._appender.append(
+            Draft(log, action.value, *who, self.table, core, subject, ref=ref)
+        )
 
     def _append(
         self,
-        log: str,
         caller: Caller,
         action: Action,
-        body: Mapping[str, Any],
+        bodies: Mapping[str, Mapping[str, Any]],
         owner: Owner,
         **header: str | None,
-    ) -> int:
+    ) -> list[int]:
+        """An entry for each of `bodies`, which are by log."""
         self.status(owner)
-        draft = Draft(log, action.value, owner.tenant, caller.actor, self.table)
-        rest: dict[str, Any] = {"subject": owner.subject, **header}
-        return self._appender.append(replace(draft, body=body, key=owner.seal_key, **rest))
+        rest: dict[str, Any] = {"subject": owner.subject, "key": owner.seal_key, **header}
+        same, append = (action.value, owner.tenant, caller.actor, self.table), self._appender.append
+        return [append(Draft(log, *same, body=body, **rest)) for log, body in bodies.items()]
 
     def _log_change(
         self,
@@ -142,19 +173,19 @@ class Commit:
         owner: Owner,
         **header: str | None,
     ) -> Entries:
-        logs = zip(Entries._fields, bodies, strict=True)
-        return Entries(*(self._append(log, caller, action, b, owner, **header) for log, b in logs))
+        logs = dict(zip(Entries._fields, bodies, strict=True))
+        return Entries(*self._append(caller, action, logs, owner, **header))
 
     def put(self, caller: Caller, version: Version[Kind]) -> Placed[Kind]:
         """The only way to store a version: admit it, log its three entries, and catalogue it."""
-        if version.action is Action.SKIP:
+        if (action := version.action) is Action.SKIP:
             raise TypeError("The table dropped this version, so it goes to `skip`.")
         is_correction = self._admit(caller, version)
         placement, masked, owner = version.placement, version.masked, version.owner
         operation, body, compliance = version.bodies(self.now)
         bodies = operation, {**masked.stored(), **body.dump()}, compliance.dump()
         header = {"core": placement.core, "memory": version.id, "rule": placement.rule}
-        entries = self._log_change(caller, version.action, bodies, owner, **header)
+        entries = self._log_change(caller, action, bodies, owner, **header)
 
         before = version.previous.row if version.previous else None
         row = catalogue.row_of(
@@ -167,7 +198,7 @@ class Commit:
             catalogue.add_uses(self.connection, row, masked.value_ids - used)
         else:
             cited = body.sources if isinstance(body, RecordBody) else ()
-            catalogue.add(self.connection, row, masked.value_ids, cited)
+            self.add(catalogue.new(row, masked.value_ids, cited))
         record = Record(row, owner, body, masked)
         return Placed(_BY_THE_LEDGER, record, placement.rule, compliance, entries, is_correction)
 
@@ -184,9 +215,9 @@ class Commit:
         owner, body, placement = version.owner, version.body, version.placement
         self.require_in_force(caller, placement.decision if isinstance(placement, Routed) else None)
         status, values = self.status(owner), version.masked.value_ids
-        if values and not self.store.keys.database.query(vault.has_all, owner.id, values):
+        if values and not self._batch.has_values(owner.id, values):
             raise Stale  # a sweep came between the masking and this commit
-        self.require_current([*version.sources, *filter(None, [version.previous])])
+        self.require_current(version.builds_on)
         if isinstance(body, RecordBody) and body.alone and version.previous is None:
             where = owner.id, body.kind, body.slot, self.now.timestamp()
             if catalogue.in_slot(self.connection, *where, exact=True):
@@ -269,4 +300,4 @@ class Commit:
 
     def flush(self) -> None:
         """Sign and insert the entries so far, so that this transaction can read them."""
-        self._appender.finish()
+        self._appender.finish(self._batch.take())

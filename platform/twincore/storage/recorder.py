@@ -2,16 +2,25 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from twincore.clock import Clock, EntryClock
 from twincore.errors import Unavailable
+from twincore.storage.batching import Batch, Needs
 from twincore.storage.commit import Commit
 from twincore.storage.store import Store
 
 T = TypeVar("T")
-_Job = tuple[Callable[[Commit], Any], "Future[Any]"]
+
+
+@dataclass(slots=True, eq=False)
+class _Job:
+    work: Callable[[Commit], Any]
+    needs: Needs
+    is_done: bool = False
+    result: Any = None
+    error: BaseException | None = None
 
 
 class Recorder:
@@ -22,35 +31,39 @@ class Recorder:
         self.entry_clock = EntryClock(clock)
         self._waiting: list[_Job] = []
         self._has_leader = False
-        self._turn = threading.Condition()
+        self._turn = threading.Condition(threading.Lock())
 
-    def record(self, work: Callable[[Commit], T]) -> T:
+    def record(self, work: Callable[[Commit], T], needs: Needs | None = None) -> T:
         """Run `work` in a transaction and return once that is durable.
 
         `work` may run on another thread, and more than once, so it changes nothing but the
         transaction.
         """
-        outcome: Future[T] = Future()
+        job = _Job(work, needs or Needs())
         with self._turn:
-            self._waiting.append((work, outcome))
-            self._turn.wait_for(lambda: outcome.done() or not self._has_leader)
-            leads = not outcome.done()
+            self._waiting.append(job)
+            while self._has_leader and not job.is_done:
+                self._turn.wait()
+            leads = not job.is_done
             self._has_leader |= leads
         if leads:
             self._lead()
-        return outcome.result()
+        if job.error:
+            raise job.error
+        result: T = job.result
+        return result
 
     def _lead(self) -> None:
         """Commit for everyone who is waiting."""
         group = self._take_waiting()
         try:
             self._attempt(group, may_grow=True)
-            while unfinished := [job for job in group if not job[1].done()]:
+            while unfinished := [job for job in group if not job.is_done]:
                 self._attempt(unfinished)
         finally:
-            for _, future in group:
-                if not future.done():
-                    future.set_exception(Unavailable("The commit was interrupted."))
+            for job in group:
+                if not job.is_done:
+                    job.error, job.is_done = Unavailable("The commit was interrupted."), True
             with self._turn:
                 self._has_leader = False
                 self._turn.notify_all()
@@ -62,26 +75,28 @@ class Recorder:
 
     def _attempt(self, group: list[_Job], *, may_grow: bool = False) -> None:
         """Commit the group, or roll it back and fail the jobs that are to blame."""
-        blamed = group
+        store, blamed = self._store, group
         results = []
         try:
-            with self._store.ledger.write() as connection:
+            with store.ledger.write() as connection:
                 if may_grow:  # by those who came while another process had the ledger
                     group += self._take_waiting()
-                table = self._store.refresh(self.table, connection)
                 now = self._clock()
-                commit = Commit(self._store, connection, now, self.entry_clock.stamp(now), table)
+                appender = store.appender(connection, self.entry_clock.stamp(now))
+                batch = Batch(store, connection, [job.needs for job in group])
+                commit = Commit(store, batch, appender, now, appender.table or self.table)
                 for job in group:
                     blamed = [job]
-                    results.append(job[0](commit))
+                    batch.begin_job()
+                    results.append(job.work(commit))
                 blamed = group
                 commit.flush()
             self.table = commit.table
             if commit.has_choices:
-                self._store.journal.sync()
+                store.journal.sync()
         except Exception as error:  # noqa: BLE001 - raised again in each caller's own thread
-            for _, future in blamed:
-                future.set_exception(error)
+            for job in blamed:
+                job.error, job.is_done = error, True
         else:
-            for (_, future), result in zip(group, results, strict=True):
-                future.set_result(result)
+            for job, result in zip(group, results, strict=True):
+                job.result, job.is_done = result, True

@@ -1,8 +1,9 @@
 """The two databases of server mode, which other processes change too."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -17,7 +18,7 @@ from twincore.storage.postgres import Postgres, SharedLock
 from twincore.storage.store import Store, new_origin
 from twincore.storage.tables import schema
 from twincore.storage.tables.properties import Property
-from twincore_audit import metadata
+from twincore_audit import Appender, Tampered, metadata
 
 # Set while a restore has yet to apply the journal.
 RESTORING = Property("restoring", bool)
@@ -142,14 +143,34 @@ class ServerStore(Store):
     def lock(self, name: str) -> SharedLock:
         return SharedLock(self.ledger, name)
 
-    def refresh(self, table: str, connection: sa.Connection | None = None) -> str:
+    def appender(self, connection: sa.Connection, now: datetime) -> Appender:
         seen = self._newest
-        with nullcontext(connection) if connection else self.ledger.read() as reader:
-            newest = reader.execute(_NEWEST).first()
+        self._follow_signers()
+        try:
+            appender = super().appender(connection, now)
+        except Tampered:
+            self._require_no_loss(seen, self.ledger.query(_newest)[0])
+            raise
+        self._require_no_loss(seen, appender.size - 1)
+        return appender
+
+    def refresh(self, table: str) -> str:
+        seen = self._newest
+        index, leaf = self.ledger.query(_newest)
+        self._follow_signers()
+        self._require_no_loss(seen, index)
+        # A header is canonical JSON. Only another digest is worth checking a signature for.
+        if index < 0 or f'"table":"{table}"'.encode() in leaf:
+            return table
+        with self.ledger.snapshot() as reader:
+            return self.table_in_force(reader)
+
+    def _follow_signers(self) -> None:
         if (stamp := self.keys.database.query(self.keys.refresh)) != self._stamp:
             self.load_signers()
             self._stamp = stamp
-        index, leaf = newest or (-1, b"")
+
+    def _require_no_loss(self, seen: int, index: int) -> None:
         if index < seen:
             raise Unavailable(
                 "The ledger has lost entries that this process saw, as after a restore or a "
@@ -157,11 +178,11 @@ class ServerStore(Store):
                 code="ledger_went_back",
             )
         self._newest = max(self._newest, index)
-        # A header is canonical JSON. Only another digest is worth checking a signature for.
-        if newest is None or f'"table":"{table}"'.encode() in leaf:
-            return table
-        with self.ledger.snapshot() as reader:
-            return self.table_in_force(reader)
+
+
+def _newest(connection: sa.Connection) -> tuple[int, bytes]:
+    index, leaf = connection.execute(_NEWEST).first() or (-1, b"")
+    return index, leaf
 
 
 def open_to_read(settings: Settings) -> Store:

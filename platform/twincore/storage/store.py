@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from twincore.storage.owner import new_id
 from twincore.storage.postgres import SharedLock
 from twincore.storage.sqlite import SqliteFile
 from twincore.storage.tables.properties import Property
-from twincore_audit import Entry, Header, Ledger, SealKey
+from twincore_audit import Appender, Entry, Header, Ledger, SealKey
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Stored)
@@ -119,12 +120,16 @@ class Store:
         chain.authenticate(connection, newest)
         return newest[0].header.table
 
-    def refresh(self, table: str, connection: Connection | None = None) -> str:
+    def refresh(self, table: str) -> str:
         """Take up what other processes changed, and return the digest of the table in force.
 
         `table` is the one last known. The owner of a data directory is alone, so it stands.
         """
         return table
+
+    def appender(self, connection: Connection, now: datetime) -> Appender:
+        """Inside `ledger.write`."""
+        return self.chain.appender(connection, now)
 
     def size(self) -> int:
         """How many entries the signed head covers."""

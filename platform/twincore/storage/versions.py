@@ -1,8 +1,7 @@
 """A version on its way into the ledger. Making one takes masked content and a placement."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import InitVar, dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import InitVar, dataclass, field
 from datetime import datetime
 from typing import Any, Generic, final
 
@@ -23,12 +22,20 @@ from twincore_guard import Masked
 from twincore_routing import Decision, Traits
 
 _BY_THE_LEDGER = object()
+_NONE = Body(kind="")
 
 
 def stored_traits(traits: Traits) -> dict[str, Any]:
     """As an operation entry keeps them, to replay under another table: all but the text."""
-    kept = {name: value for name, value in vars(traits).items() if name != "text"}
-    return {k: sorted(v) if isinstance(v, frozenset) else v for k, v in kept.items()}
+    kept = vars(traits).items()
+    return {k: sorted(v) if type(v) is frozenset else v for k, v in kept if k != "text"}
+
+
+def _counted(types: Iterable[str]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for type in types:
+        counts[type] = counts.get(type, 0) + 1
+    return counts
 
 
 @final
@@ -113,6 +120,10 @@ class Version(Generic[B]):
         return self.previous.id if self.previous else self.new_id
 
     @property
+    def builds_on(self) -> Sequence[Record[Body]]:
+        return [*self.sources, self.previous] if self.previous else self.sources
+
+    @property
     def number(self) -> int:
         return self.previous.row.version + 1 if self.previous else 1
 
@@ -129,10 +140,9 @@ class Version(Generic[B]):
 
     def bodies(self, now: datetime) -> tuple[dict[str, Any], B, Compliance]:
         """Those of its operation, semantic and compliance entries, if it commits at `now`."""
-        before = self.previous.body if self.previous else Body(kind="", created_at=now.isoformat())
+        before = self.previous.body if self.previous else _NONE.but(created_at=now.isoformat())
         ttl = before.ttl_until if self.ttl_seconds is None else now.timestamp() + self.ttl_seconds
-        body = replace(
-            self.body,
+        body = self.body.but(
             occurred_at=self.body.occurred_at or before.created_at,
             created_at=before.created_at,
             version=self.number,
@@ -142,12 +152,12 @@ class Version(Generic[B]):
         if isinstance(self.placement, Routed):
             return self._as_routed(self.placement, before, body)
         source, compliance = self.placement.record.body, self.placement.compliance
-        body = replace(body, retained_until=source.retained_until, rule_readers=source.rule_readers)
+        body = body.but(retained_until=source.retained_until, rule_readers=source.rule_readers)
         if self.previous:
             return {"outcome": "retracted"}, body, compliance
         cited = body.sources if isinstance(body, RecordBody) else ()
         operation = {"outcome": "stored", "purpose": body.purpose, "sources": cited}
-        return operation, body, replace(compliance, verdict="derived", masked={}, kept={})
+        return operation, body, compliance.but(verdict="derived", masked={}, kept={})
 
     def _as_routed(
         self, routed: Routed, before: Body, body: Kind
@@ -156,14 +166,13 @@ class Version(Generic[B]):
         decay = decision.decay if isinstance(body, MemoryBody) else None
         # Retention counts from the first write, and a correction can only shorten it.
         retained = days and datetime.fromisoformat(body.created_at).timestamp() + days * DAY
-        body = replace(
-            body,
+        body = body.but(
             retained_until=earliest(before.retained_until, retained),
             rule_readers=list(decision.readers) or before.rule_readers,
             decay=(decay.half_life_days, decay.forget_below) if decay else None,
         )
         is_sealed = isinstance(body, AgentCheckpointBody)
-        kept = Counter(f.type for f in self.masked.findings if f.action == "keep")
+        kept = _counted(f.type for f in self.masked.findings if f.action == "keep")
         compliance = Compliance(
             verdict=(
                 "unmasked"
@@ -175,7 +184,7 @@ class Version(Generic[B]):
                 else "clean"
             ),
             guard=routed.guard_version,
-            masked=Counter(finding.type for finding in body.findings),
+            masked=_counted(finding.type for finding in body.findings),
             kept=kept,
             special_categories=list(self.masked.categories),
             legal_basis=decision.legal_basis,

@@ -14,7 +14,7 @@ from twincore.storage.records import Entries, open_version
 from twincore.storage.shortenings import Shortenings
 from twincore.storage.store import Store
 from twincore.storage.tables import catalogue, vault
-from twincore_audit import Entry, SealKey
+from twincore_audit import Entry, SealKey, insert
 
 
 @dataclass(slots=True)
@@ -71,7 +71,7 @@ def check(service: Service, *, repair: bool) -> tuple[int, list[Fault]]:
             if repair:
                 catalogue.drop(connection, memory)
                 if one := expected.get(memory):
-                    catalogue.add(connection, one.row, one.values, one.sources)
+                    insert(connection, catalogue.new(one.row, one.values, one.sources))
     if wrong and repair:
         service.views.forget_all()
     rows = (one.row for one in expected.values())

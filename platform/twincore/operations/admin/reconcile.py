@@ -140,7 +140,7 @@ def _erasure(
 
     def close(commit: Commit) -> None:
         if not status.recorded:
-            statuses.add(commit.connection, subject, caller.tenant)
+            commit.add(statuses.new(subject, caller.tenant))
         entry = commit.log_header(caller, Action.REQUEST_RESTORE, subject, choice.id)
         if (row := register.find(commit.connection, choice.id)) is None:
             dates = choice.received_at, choice.due_at

@@ -233,7 +233,7 @@ def for_prompt(
         reading.log(commit, Action.CONTEXT, shown, ids=list(cited))
         snapshots.keep_alive(commit, reading, gathering.states)
 
-    service.record(work)
+    service.record(work, reading.needs(shown))
     return Context(
         **vars(fitted), tokens=tokens.count(fitted.text), rule=found.rule, degraded=found.degraded
     )

@@ -78,7 +78,7 @@ def snapshot_of(table: Table, record: State, shown: Memory) -> Snapshot:
 def keep_alive(commit: Commit, reading: Reading, found: Sequence[State]) -> None:
     """State that an agent reads is not idle."""
     for record in [] if reading.oversees else found:
-        read.note_use(commit, record)
+        commit.note_use(record)
 
 
 @handles(routes.STATE)
@@ -96,5 +96,5 @@ def list_snapshots(service: Service, caller: Caller, listing: StateListing) -> P
         reading.log(commit, Action.STATE, found)
         keep_alive(commit, reading, found)
 
-    service.record(work)
+    service.record(work, reading.needs(found))
     return Page[Snapshot](items=items, next=cursor)

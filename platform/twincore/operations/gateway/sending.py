@@ -143,7 +143,8 @@ def _log(reading: Reading, request: Sending, done: MaskedItems, context: Context
     }
     cited = dict.fromkeys(memory for citation in context.citations for memory in citation.ids)
     reading.service.record(
-        lambda commit: reading.log(commit, Action.SEND, [], ids=list(cited), more=more)
+        lambda commit: reading.log(commit, Action.SEND, [], ids=list(cited), more=more),
+        reading.needs([]),
     )
 
 

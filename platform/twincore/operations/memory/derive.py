@@ -160,7 +160,7 @@ def _derivation(
             commit.put(caller, derived.version(placed))
         if service.settings.llm_url and _is_turn(version):
             now = commit.now.timestamp()
-            extractions.owe(commit.connection, version.owner, version.id, version.body.session, now)
+            commit.add(extractions.owed(version.owner, version.id, version.body.session, now))
 
     return record
 

@@ -16,7 +16,7 @@ from twincore.schemas.actions import Action, Does
 from twincore.schemas.fields import Request
 from twincore.schemas.kinds import Body, Found, MemoryBody, RecordBody
 from twincore.storage.caller import Caller
-from twincore.storage.commit import Commit
+from twincore.storage.commit import Commit, needs_of
 from twincore.storage.owner import Owner
 from twincore.storage.records import B, Kind, Record
 from twincore.storage.versions import Routed, Version
@@ -38,6 +38,8 @@ class Draft(Generic[B]):
     # Checks or trims the masked content, and gives what the table's phrases are matched against.
     finish: Callable[[Masked], Masked] = lambda masked: masked
     wording: Callable[[Masked], str] = lambda masked: masked.text
+    # The hashes of an idempotency key and of the request that it stands for.
+    claim: tuple[str, str] | None = None
     # More to do in the same commit, given the memory's id.
     also: Callable[[Commit, str], None] = lambda commit, memory: None
 
@@ -176,6 +178,8 @@ def _record(
                 version = replace(version, previous=latest[slot])
             placed = commit.put(caller, version)
             latest |= {slot: placed.record} if slot else {}
+            if draft.claim:
+                commit.claim(version.owner, version.id, *draft.claim)
             draft.also(commit, version.id)
             outcomes.append(Outcome(version, placed.record, placed.entries))
             stored.append((derivation, placed))
@@ -184,7 +188,8 @@ def _record(
         return outcomes
 
     admission.committing()
-    outcomes = service.record(work)
+    claims = [(draft.owner.id, draft.claim[0]) for draft in drafts if draft.claim]
+    outcomes = service.record(work, needs_of(caller, versions, claims))
     metrics.count_findings(
         f.type for one in outcomes if one.record for f in one.record.body.findings
     )

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 from twincore.engine import filters
@@ -17,11 +18,12 @@ from twincore.schemas.fields import Page, cut_page
 from twincore.schemas.kinds import Body
 from twincore.schemas.memories import Get, Listing, Memory, Read, Recall
 from twincore.storage import merges, records
+from twincore.storage.batching import Needs
 from twincore.storage.caller import Caller, forbid
 from twincore.storage.commit import Commit
 from twincore.storage.owner import Owner
 from twincore.storage.records import Record, Stale
-from twincore.storage.tables import catalogue, statuses
+from twincore.storage.tables import statuses
 from twincore.storage.tables.statuses import SubjectStatus
 from twincore.storage.versions import stored_traits
 from twincore_guard import Content, History, Masked, VaultValue
@@ -100,7 +102,13 @@ class Reading:
     ) -> None:
         """Commit the read's entry. No result may leave before this returns."""
         found = list(found)
-        self.service.record(lambda commit: self.log(commit, action, found, memory=memory))
+        work = partial(self.log, action=action, found=found, memory=memory)
+        self.service.record(work, self.needs(found))
+
+    def needs(self, found: Sequence[Record[Body]]) -> Needs:
+        """What `log` checks."""
+        subjects = [self.owner.id] if self.owner and self.owner.subject else []
+        return Needs(self.caller.key, subjects, [record.id for record in found])
 
     def log(
         self,
@@ -214,16 +222,6 @@ def routed(
 def content_of(request: Listing | Recall) -> Content:
     query = request.query if isinstance(request, Recall) else ""
     return Content(query, metadata=filters.for_guard(request.filters))
-
-
-def note_use(commit: Commit, record: Record[Body], score: float = 0) -> None:
-    """Put off the end of a memory that fades, or of state that would lie idle."""
-    if record.body.lasts_by_use:
-        # Never an earlier time, or one read under a slow clock would end it.
-        now = max(commit.now.timestamp(), record.row.used_at or 0)
-        relevance = record.row.relevance + score
-        end = record.body.end(now, relevance)
-        catalogue.note_use(commit.connection, record.id, now, relevance, end)
 
 
 @handles(routes.LIST)

@@ -103,9 +103,9 @@ def recollect(
             commit.log(caller, Action.JOIN, crossing, reading.owner, core="both", rule=rule)
         for result in results:
             if result.score >= _USED * results[0].score:
-                read.note_use(commit, result.record, result.score)
+                commit.note_use(result.record, result.score)
 
-    service.record(work)
+    service.record(work, reading.needs(records))
     items, rule = [one.hit for one in recollections], reading.decision.rule or ""
     return Recalled(items=items, rule=rule, degraded=degraded), recollections
 

@@ -102,8 +102,11 @@ def draft_of(write: Write, owner: Owner) -> Draft[MemoryBody]:
         editors=write.editors,
         path=owner.path(write.path or ()),
     )
-    claim = partial(_claim_key_and_path, write, owner)
-    return Draft(write, owner, content_of(write), body, ttl_seconds=write.ttl_seconds, also=claim)
+    claim = None
+    if write.idempotency_key is not None:
+        claim = owner.hash("idempotency", write.idempotency_key), _request_hash(write, owner)
+    content, also = content_of(write), partial(_claim_path, write.path, owner)
+    return Draft(write, owner, content, body, ttl_seconds=write.ttl_seconds, claim=claim, also=also)
 
 
 def answer(outcome: Outcome[MemoryBody]) -> Written:
@@ -169,21 +172,16 @@ def _earlier_answer(store: Store, write: Write, owner: Owner) -> Written | None:
     raise Stale  # an erasure is being purged
 
 
-def _claim_key_and_path(write: Write, owner: Owner, commit: Commit, memory: str) -> None:
-    connection = commit.connection
-    if write.idempotency_key is not None:
-        key = owner.hash("idempotency", write.idempotency_key)
-        if idempotency.find(connection, owner.id, key):
-            raise Stale  # a twin came first, and the next attempt gives its answer
-        idempotency.add(connection, owner.id, key, memory, _request_hash(write, owner))
-    if write.path is not None:
-        key = owner.hash("path holder", *write.path)
-        holders = (
-            idempotency.find(connection, one.id, one.hash("path holder", *write.path))
-            for one in merges.family(connection, commit.store, owner)
-        )
-        for row in catalogue.by_id(connection, [one.memory for one in holders if one]).values():
-            if row.is_live and not row.has_lapsed(commit.now.timestamp()):
-                raise Conflict("path: another memory is there. Update that one.", code="path_taken")
-        idempotency.drop(connection, owner.id, key)
-        idempotency.add(connection, owner.id, key, memory, None)
+def _claim_path(path: Sequence[str] | None, owner: Owner, commit: Commit, memory: str) -> None:
+    if path is None:
+        return
+    connection, key = commit.connection, owner.hash("path holder", *path)
+    holders = (
+        idempotency.find(connection, one.id, one.hash("path holder", *path))
+        for one in merges.family(connection, commit.store, owner)
+    )
+    for row in catalogue.by_id(connection, [one.memory for one in holders if one]).values():
+        if row.is_live and not row.has_lapsed(commit.now.timestamp()):
+            raise Conflict("path: another memory is there. Update that one.", code="path_taken")
+    idempotency.drop(connection, owner.id, key)
+    commit.add(idempotency.new(owner.id, key, memory, None))

@@ -11,9 +11,11 @@ from twincore.schemas.kinds import Body, RecordBody, earliest
 from twincore.storage.database import Connection, chunks
 from twincore.storage.tables import holds, statuses
 from twincore.storage.tables.schema import SLOT_LENGTH, memories, sources, value_uses
+from twincore_audit import Rows
 
 State = Literal["live", "deleted", "expired"]
 NO_CORE = "none"
+CHANGED_BY_USE = ("used_at", "relevance", "expires_at")
 STATE_AFTER: dict[str, State] = {Action.DELETE: "deleted", Action.EXPIRE: "expired"}
 
 
@@ -69,7 +71,8 @@ _UNERASED = _BY_IDS.where(~statuses.is_erased(_c.owner))
 _AFTER = _ALL.where(_c.entry > sa.bindparam("after")).order_by(_c.entry).limit(sa.bindparam("most"))
 _OF_CORE = _AFTER.where(_c.core == sa.bindparam("key"))
 _OF_OWNER = _AFTER.where(_c.owner == sa.bindparam("key"))
-_ADD, _ADD_USES, _ADD_SOURCES = memories.insert(), value_uses.insert(), sources.insert()
+_ADD_USES = value_uses.insert()
+_CHANGE = memories.update().where(_c.id == sa.bindparam("memory"))
 
 
 def _rows(connection: Connection, query: sa.Executable, **parameters: object) -> list[Row]:
@@ -207,11 +210,12 @@ def all_links(
     return uses, cited
 
 
-def add(connection: Connection, row: Row, values: Iterable[int], cited: Iterable[str]) -> None:
-    connection.execute(_ADD, row._asdict())
-    add_uses(connection, row, values)
-    if links := [{"owner": row.owner, "memory": row.id, "source": source} for source in cited]:
-        connection.execute(_ADD_SOURCES, links)
+def new(row: Row, values: Iterable[int], cited: Iterable[str]) -> Rows:
+    return {
+        memories: [row],
+        value_uses: [(row.owner, row.id, value) for value in values],
+        sources: [(row.owner, source, row.id) for source in cited],
+    }
 
 
 def add_uses(connection: Connection, row: Row, values: Iterable[int]) -> None:
@@ -235,11 +239,10 @@ def move(connection: Connection, old: Row, new: Row, values: Iterable[int]) -> N
     connection.execute(sources.update().where(sources.c.memory == old.id), {"owner": new.owner})
 
 
-def note_use(
-    connection: Connection, memory: str, now: float, relevance: float, end: float | None
-) -> None:
-    used = {"used_at": now, "relevance": relevance, "expires_at": end}
-    connection.execute(memories.update().where(_c.id == memory), used)
+def note_uses(connection: Connection, rows: Collection[Row]) -> None:
+    if rows:
+        changes = [{"memory": r.id} | {n: getattr(r, n) for n in CHANGED_BY_USE} for r in rows]
+        connection.execute(_CHANGE, changes)
 
 
 def set_expiry(connection: Connection, memory: str, end: float | None) -> None:

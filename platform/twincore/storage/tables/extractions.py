@@ -9,6 +9,7 @@ from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
 from twincore.storage.tables import statuses
 from twincore.storage.tables.schema import extractions
+from twincore_audit import Rows
 
 LONGEST_PAUSE_SECONDS = 3600
 _c = extractions.c
@@ -42,11 +43,8 @@ def attempts(connection: Connection, owner: str, session: str, now: float) -> di
     return {row.memory: row.attempts for row in rows}
 
 
-def owe(connection: Connection, owner: Owner, memory: str, session: str | None, now: float) -> None:
-    whose = {"memory": memory, "owner": owner.id, "tenant": owner.tenant, "session": session or ""}
-    connection.execute(
-        extractions.insert(), {**whose, "owed_at": now, "free_at": now, "attempts": 0}
-    )
+def owed(owner: Owner, memory: str, session: str | None, now: float) -> Rows:
+    return {extractions: [(memory, owner.id, owner.tenant, session or "", now, now, 0)]}
 
 
 def _these(ids: Collection[str], leased_until: float | None) -> sa.ColumnElement[bool]:

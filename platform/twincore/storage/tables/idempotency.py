@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from twincore.storage.database import Connection
+from twincore.storage.database import Connection, chunks
 from twincore.storage.tables.schema import idempotency
+from twincore_audit import Rows
 
 _c = idempotency.c
 _THIS = (_c.owner == sa.bindparam("owner")) & (_c.key == sa.bindparam("key"))
 _FIND = sa.select(*_c["memory", "request"]).where(_THIS)
+_AMONG = sa.select(_c.owner, _c.key).where(
+    _c.owner.in_(sa.bindparam("owners", expanding=True)),
+    _c.key.in_(sa.bindparam("keys", expanding=True)),
+)
 
 
 class Row(NamedTuple):
@@ -23,9 +28,19 @@ def find(connection: Connection, owner: str, key: str) -> Row | None:
     return None if row is None else Row(*row)
 
 
-def add(connection: Connection, owner: str, key: str, memory: str, request: str | None) -> None:
-    row = {"owner": owner, "key": key, "memory": memory, "request": request}
-    connection.execute(idempotency.insert(), row)
+def taken(
+    connection: Connection, claims: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], bool]:
+    """For each owner and key, whether it leads to a memory."""
+    found = set()
+    for part in chunks(claims, 250):
+        owners, keys = (list(set(column)) for column in zip(*part, strict=True))
+        found |= set(connection.execute(_AMONG, {"owners": owners, "keys": keys}).tuples())
+    return {claim: claim in found for claim in claims}
+
+
+def new(owner: str, key: str, memory: str, request: str | None) -> Rows:
+    return {idempotency: [(owner, key, memory, request)]}
 
 
 def drop(connection: Connection, owner: str, key: str) -> None:

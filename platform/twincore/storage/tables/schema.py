@@ -8,6 +8,7 @@ import sqlalchemy as sa
 Id = sa.String(32)
 Hash = sa.String(64)
 SLOT_LENGTH = 120
+_EXPIRES = sa.text("expires_at IS NOT NULL")
 _IS_RECORD = sa.text("kind IS NOT NULL")
 
 ledger = sa.MetaData()
@@ -30,7 +31,7 @@ memories = sa.Table(
     sa.Column("slot", sa.String(SLOT_LENGTH)),
     sa.Index("memories_by_owner", "owner", "entry"),
     sa.Index("memories_by_core", "core", "entry"),
-    sa.Index("memories_by_expiry", "expires_at"),
+    sa.Index("memories_by_expiry", "expires_at", sqlite_where=_EXPIRES, postgresql_where=_EXPIRES),
     sa.Index(
         "memories_by_slot",
         *("owner", "kind", "slot"),

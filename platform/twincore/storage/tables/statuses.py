@@ -1,17 +1,21 @@
 """Each subject's status: erased, merged, restricted, or with some consent withdrawn."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from twincore.storage.database import Connection
+from twincore.storage.database import Connection, chunks
 from twincore.storage.owner import Owner
 from twincore.storage.tables.schema import standings
+from twincore_audit import Rows
 
 _c = standings.c
-_BY_SUBJECT = sa.select(
-    *_c["erased_entry", "restricted", "awaits_erasure", "withdrawn", "merged_into"]
-).where(_c.subject == sa.bindparam("subject"))
+_ALL = sa.select(
+    *_c["subject", "erased_entry", "restricted", "awaits_erasure", "withdrawn", "merged_into"]
+)
+_BY_SUBJECT = _ALL.where(_c.subject == sa.bindparam("subject"))
+_BY_SUBJECTS = _ALL.where(_c.subject.in_(sa.bindparam("subjects", expanding=True)))
 _MERGED = (
     sa.select(_c.subject).where(_c.merged_into == sa.bindparam("subject")).order_by(_c.subject)
 )
@@ -40,9 +44,17 @@ class SubjectStatus(NamedTuple):
 
 def read(connection: Connection, subject: str | None) -> SubjectStatus:
     row = connection.execute(_BY_SUBJECT, {"subject": subject}).first() if subject else None
-    if row is None:
-        return SubjectStatus()
-    erased_entry, restricted, awaits_erasure, withdrawn, merged_into = row
+    return SubjectStatus() if row is None else _status(row)
+
+
+def of(connection: Connection, subjects: Collection[str]) -> dict[str, SubjectStatus]:
+    parts = (connection.execute(_BY_SUBJECTS, {"subjects": part}) for part in chunks(subjects))
+    found = {row[0]: _status(row) for rows in parts for row in rows}
+    return dict.fromkeys(subjects, SubjectStatus()) | found
+
+
+def _status(row: Sequence[Any]) -> SubjectStatus:
+    _, erased_entry, restricted, awaits_erasure, withdrawn, merged_into = row
     return SubjectStatus(
         True, erased_entry, restricted, awaits_erasure, frozenset(withdrawn), merged_into
     )
@@ -67,9 +79,8 @@ def unerased(connection: Connection) -> dict[str, str]:
     return {row.subject: row.tenant for row in rows}
 
 
-def add(connection: Connection, subject: str, tenant: str) -> None:
-    new = {"restricted": False, "awaits_erasure": False, "withdrawn": []}
-    connection.execute(standings.insert(), {"subject": subject, "tenant": tenant, **new})
+def new(subject: str, tenant: str) -> Rows:
+    return {standings: [(subject, tenant, None, False, False, "[]", None)]}
 
 
 def update(connection: Connection, subject: str, status: SubjectStatus) -> None:

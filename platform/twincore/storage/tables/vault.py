@@ -21,7 +21,10 @@ _c = vault.c
 _MINE = _c.subject == sa.bindparam("subject")
 _ROWS, _IDS = sa.select(_c.id, _c.sealed).where(_MINE), sa.select(_c.id).where(_MINE)
 _SOME = _c.id.in_(sa.bindparam("ids", expanding=True))
-_SOME_ROWS, _SOME_IDS = _ROWS.where(_SOME), _IDS.where(_SOME)
+_SOME_ROWS = _ROWS.where(_SOME)
+_AMONG = sa.select(_c.subject, _c.id).where(
+    _c.subject.in_(sa.bindparam("subjects", expanding=True)), _SOME
+)
 
 
 def _context(value: int) -> str:
@@ -81,9 +84,13 @@ def ids_of(connection: Connection, subject: str) -> set[int]:
     return set(connection.scalars(_IDS, {"subject": subject}))
 
 
-def has_all(connection: Connection, subject: str, ids: Collection[int]) -> bool:
-    found = (connection.scalars(_SOME_IDS, {"subject": subject, "ids": p}) for p in chunks(ids))
-    return sum(len(part.all()) for part in found) == len(ids)
+def present(connection: Connection, rows: Collection[tuple[str, int]]) -> set[tuple[str, int]]:
+    """Those of these subjects' rows that exist."""
+    found = set()
+    for part in chunks(rows, 250):
+        subjects, ids = (list(set(column)) for column in zip(*part, strict=True))
+        found |= set(connection.execute(_AMONG, {"subjects": subjects, "ids": ids}).tuples())
+    return found.intersection(rows)
 
 
 def intact(connection: Connection, owner: Owner) -> dict[int, VaultValue]:
