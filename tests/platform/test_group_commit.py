@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from twincore.operations import keys
 from twincore.operations.memory import read, removal
+from twincore.schemas import routes
 from twincore.schemas.actions import Action
 from twincore.storage.commit import Commit, needs_of
 from twincore.storage.owner import new_id
@@ -20,7 +21,7 @@ from twincore.storage.records import Stale
 @pytest.fixture
 def write(site, memory):
     """Makes the job of one more real write, by a key, for a user with a value in their vault."""
-    key = site.operator.keys.create("bot", roles=["agent"])
+    key = site.call(routes.NEW_KEY, name="bot", roles=["agent"])
     with mock.patch.object(Commit, "put", autospec=True, side_effect=Commit.put) as put:
         memory.remember("Write to mia@example.org about the trip.", user_id="mia")
     _, caller, version = put.call_args_list[0].args

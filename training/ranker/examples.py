@@ -90,7 +90,8 @@ def _examples(
             if form == "20 or fewer":
                 shown = chance.sample(everything, chance.randint(2, 16))
                 hidden = set(everything) - query.evidence - set(shown)
-            layout, question = corpus._visible(hidden), ranking.ask(encoder, query.masked, NOW)
+            visible = np.array([turn.id not in hidden for turn in history.turns])
+            layout, question = corpus.layout(visible), ranking.ask(encoder, query.masked, NOW)
             evidence = Search(core, scope, layout, len(corpus)).gather(question, 10)
             found = candidates(layout, question, evidence, 10)
             relevant = np.isin(layout.key[found.rows], [memory_key(m) for m in query.evidence])
@@ -151,7 +152,7 @@ def _is_about(speaker: str | None, query: Query) -> bool:
 
 
 def _shelve(history: History, form: str, chance: random.Random) -> ranking.Corpus:
-    corpus = ranking.Corpus()
+    cues = []
     sessions = sorted({turn.session for turn in history.turns})
     apart = set(chance.sample(sessions, len(sessions) // 3))
     for order, turn in enumerate(history.turns):
@@ -169,5 +170,5 @@ def _shelve(history: History, form: str, chance: random.Random) -> ranking.Corpu
             form == "a third standalone" and turn.session in apart
         ):
             session = turn.id
-        corpus.add(turn.id, order, masked, time, session)
-    return corpus
+        cues.append(ranking.cues_of(turn.id, order, masked, time, session))
+    return ranking.Corpus(np.array(cues, ranking.CUES))

@@ -1,4 +1,4 @@
-"""Filters, matched in the service since neither core holds metadata, times or conversations."""
+"""What a filter means. The service matches it, since no core holds metadata or times."""
 
 import operator
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-_RANGES: dict[str, Callable[[Any, Any], bool]] = {
+RANGES: dict[str, Callable[[Any, Any], bool]] = {
     "gt": operator.gt,
     "gte": operator.ge,
     "lt": operator.lt,
@@ -27,7 +27,7 @@ class Described(Protocol):
     def occurred_at(self) -> float: ...
 
 
-def _instant(value: object) -> datetime | None:
+def instant(value: object) -> datetime | None:
     """A time with no zone is in UTC, and a date stands for its first moment."""
     if not (isinstance(value, str) and _DATE.fullmatch(value)):
         return None
@@ -43,14 +43,14 @@ def _tests(condition: Any) -> dict[str, Any]:
 
 
 def _operands(name: str, operand: Any) -> list[Any]:
-    return [] if name in _RANGES else operand if name == "in" else [operand]
+    return [] if name in RANGES else operand if name == "in" else [operand]
 
 
-def _comparable(values: Iterable[object]) -> Iterator[Comparable]:
+def comparable(values: Iterable[object]) -> Iterator[Comparable]:
     """The scalars among `values`. Python has True == 1, and JSON does not."""
     for value in values:
         if isinstance(value, str) and len(value) > _DATE_LENGTH:
-            yield False, _instant(value) or value
+            yield False, instant(value) or value
         elif not isinstance(value, dict | list):
             yield isinstance(value, bool), value
 
@@ -71,22 +71,25 @@ class Test:
     equals: frozenset[Comparable]
 
     def passes(self, memory: Described) -> bool:
-        found = [memory.metadata[key] for key in self.keys if key in memory.metadata]
+        return self.passes_metadata(memory.metadata)
+
+    def passes_metadata(self, metadata: Mapping[str, Any]) -> bool:
+        found = [metadata[key] for key in self.keys if key in metadata]
         values = [v for one in found for v in (one if isinstance(one, list) else [one])]
-        if self.name in _RANGES:
+        if self.name in RANGES:
             return any(map(self._is_in_range, values))
-        differs = self.equals.isdisjoint(_comparable(values))
+        differs = self.equals.isdisjoint(comparable(values))
         return differs if self.name == "ne" else not differs
 
     def _is_in_range(self, value: object) -> bool:
-        if bound := _instant(self.bound):
-            if time := _instant(value):
-                return _RANGES[self.name](time, bound)
+        if bound := instant(self.bound):
+            if time := instant(value):
+                return RANGES[self.name](time, bound)
             # As text, a word or a masked date would come after every time.
             if not (isinstance(value, str) and value[:1].isdecimal()):
                 return False
         types = (str,) if isinstance(self.bound, str) else (int, float)
-        return type(value) in types and _RANGES[self.name](value, self.bound)
+        return type(value) in types and RANGES[self.name](value, self.bound)
 
 
 @dataclass(frozen=True)
@@ -112,11 +115,11 @@ def compile_filters(filters: Mapping[str, Any], masked: Mapping[str, Any]) -> li
         remaining = iter(values)
         for name, operand in _tests(condition).items():
             forms = [form for raw in _operands(name, operand) for form in (raw, next(remaining))]
-            equals = frozenset(_comparable(forms))
+            equals = frozenset(comparable(forms))
             tests.append(Test(tuple({key, masked_key}), name, operand, equals))
     return tests
 
 
 def equal_to(key: str, value: object) -> Test:
     values = value if isinstance(value, list) else [value]
-    return Test((key,), "in", None, frozenset(_comparable(values)))
+    return Test((key,), "in", None, frozenset(comparable(values)))

@@ -26,10 +26,11 @@ def _places(key: str, value: object) -> bool:
     return bool(_PLACE.fullmatch(key) or (_COUNTER.fullmatch(key) and str(value).isdecimal()))
 
 
-def of(content: Content, path: Sequence[str]) -> bytes:
+def of(content: Content, path: Sequence[str]) -> int:
     text = unicodedata.normalize("NFKC", content.text).casefold()
     words = _PUNCTUATION.sub(" ", _APOSTROPHE.sub("", text)).split()
     about = {key: value for key, value in content.metadata.items() if not _places(key, value)}
     whence = path[-1:], content.source or "", content.speaker or "user"
     parts = whence, about, _SPACE_IN_HAN.sub("", " ".join(words)) or text
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()[:16]
+    digest = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).digest()
+    return int.from_bytes(digest[:8], signed=True)

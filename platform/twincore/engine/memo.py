@@ -31,6 +31,9 @@ class Memo:
     def __init__(self) -> None:
         self._kept: dict[Hashable, dict[Hashable, Kept]] = {}
 
+    def __bool__(self) -> bool:
+        return bool(self._kept)
+
     def get(
         self, name: Hashable, audience: Hashable | None, now: float, build: Callable[[], Kept]
     ) -> Kept:

@@ -13,7 +13,7 @@ from twincore.engine.service import Service
 from twincore.errors import SetupError
 from twincore.operations.admin import freshness
 from twincore.operations.audit import witnesses
-from twincore.operations.jobs import after_erasure, clock_watch, schedule
+from twincore.operations.jobs import after_erasure, clock_watch, schedule, segments
 from twincore.operations.subjects import erasure, value_erasure
 from twincore.settings import Settings
 from twincore.storage import directory, server_store, staging
@@ -81,6 +81,8 @@ class Runtime:
             raise SetupError(
                 f"The active table failed a check: {error}", code="ledger_tampered"
             ) from None
+        if lasting:
+            schedule.run(self.service, "segments", schedule.Job(segments.open_system_memory, 0))
         if self.service.settings.server:
             for indexer in self.service.index.indexers.values():
                 indexer.try_catch_up(_CATCH_UP_SECONDS)

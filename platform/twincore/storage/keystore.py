@@ -149,6 +149,11 @@ class KeyStore:
             raise SetupError("The key store has lost a tenant's key.", code="key_store_damaged")
         return row
 
+    def tenants(self) -> list[Owner]:
+        with self.database.read() as connection:
+            ids = list(connection.scalars(sa.select(tenants.c.id)))
+        return [self.tenant(id) for id in ids]
+
     def tenant_name(self, tenant: str) -> str:
         return str(self.tenant(tenant).open(self._tenant_row(tenant)["name"], "name"))
 

@@ -53,6 +53,7 @@ class Record(Generic[B]):
     owner: Owner
     body: B
     masked: Masked
+    rule: str | None = None  # that placed this version, if it was opened from its row
 
     @property
     def id(self) -> str:
@@ -100,7 +101,7 @@ def open_rows(
             )
         body, masked = open_version(entry, owner.seal_key, shortened)
         if isinstance(body, kind):
-            opened.append(Record(row, owner, body, masked))
+            opened.append(Record(row, owner, body, masked, entry.header.rule))
     return opened
 
 

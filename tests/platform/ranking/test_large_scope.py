@@ -39,11 +39,12 @@ def search(tmp_path_factory):
     encoder = embedding.local(twincore_encoders.GUARD_MODEL)
     vectors = np.random.default_rng(0).normal(size=(SIZE, encoder.dimension)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    corpus, note, points = ranking.Corpus(), masked("note"), []
+    cues, note, points = [], masked("note"), []
     for number in range(1, SIZE):
         encoded = ranking.Encoded(vectors[number : number + 1], [_weigh(terms(text_of(number)))])
         points += ranking.points(SCOPE, str(number), 1, encoded)
-        corpus.add(str(number), number, note, number * 86400.0, None)
+        cues.append(ranking.cues_of(str(number), number, note, number * 86400.0, None))
+    corpus, numbers = ranking.Corpus(np.array(cues, ranking.CUES)), np.arange(1, SIZE)
 
     with closing(QdrantCore(tmp_path_factory.mktemp("core"), encoder.dimension)) as core:
         core.put(points)
@@ -51,9 +52,9 @@ def search(tmp_path_factory):
         def search(query, like=None, limit=5, hidden=()):
             question = ranking.ask(encoder, masked(query), NOW)
             question = replace(question, vector=vectors[like]) if like else question
-            hidden = {str(number) for number in hidden}
-            found = ranking.rank(core, SCOPE, corpus, question, limit=limit, hidden=hidden)
-            return [int(one.memory) for one in found]
+            shown = ~np.isin(numbers, hidden)
+            found = ranking.rank(core, SCOPE, corpus, question, limit=limit, shown=shown)
+            return [int(numbers[one.position]) for one in found]
 
         yield search
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -14,16 +12,21 @@ from twincore.engine.ranking._terms import addressee
 from twincore.storage.cores.contract import MAX_PASSAGES, memory_key
 from twincore_guard import Masked, is_machine
 
+Shown = NDArray[np.bool_]
+
 # A longer silence ends a thread. Inside a named session it takes a longer one.
 _PAUSE = 3600
 _SESSION_PAUSE = 12 * 3600
 _ADDRESSED_OFTEN = 4
 _PASSAGE_BYTES = 450
-_RECORD = np.dtype(
+_FILTERS_KEPT = 2
+# These are stored. A change to them, or to how one is read, needs a new format of the index.
+CUES = np.dtype(
     [
-        *((name, "i8") for name in ("key", "order", "session", "speaker", "addressee")),
-        ("time", "f8"),
-        ("passages", "i4"),  # an estimate
+        *((name, "<i8") for name in ("key", "order", "session", "speaker", "addressee")),
+        ("time", "<f8"),
+        ("passages", "<i4"),  # an estimate
+        ("length", "<f4"),
         ("machine", "?"),
         ("asks", "?"),
         ("ends_asking", "?"),
@@ -31,97 +34,61 @@ _RECORD = np.dtype(
         ("proper_names", "i1"),
         ("recounts", "?"),
         ("counts", "?"),
-        ("length", "f4"),
-    ],
-    align=True,
+        ("unused", "?"),  # padding would hold whatever was in memory
+    ]
 )
 
 
+def session_code(session: str | None) -> int:
+    return 0 if session is None else memory_key(session) | 1
+
+
+def cues_of(
+    memory: str, order: int, masked: Masked, occurred_at: float, session: str | None
+) -> tuple[Any, ...]:
+    """A row of `CUES`: order, time, session, speaker and shape, but no text."""
+    speaker, (*flags, length) = speaker_of(masked), shape(masked.text)
+    return (
+        *(memory_key(memory), order, session_code(session)),
+        *(name_code(speaker), name_code(addressee(masked.text)), occurred_at),
+        *(1 + len(masked.text.encode()) // _PASSAGE_BYTES, length, is_machine(speaker), *flags, 0),
+    )
+
+
 class Corpus:
-    """One scope's live memories: order, time, session, speaker and shape, but no text.
+    """One scope's live memories, as `CUES` in the order of their writing. It never changes."""
 
-    Rankings may run at once; the caller keeps `add` and `remove` apart from them.
-    """
-
-    def __init__(self) -> None:
-        self.memories: dict[int, str] = {}  # ids, by key
-        self._records: NDArray[Any] = np.empty(0, _RECORD)
-        # Changes wait here until the next ranking, which applies them in one step.
-        self._added: dict[int, tuple[Any, ...]] = {}
-        self._dropped: list[int] = []
-        self._layout: Layout | None = None
-        self._filtered: tuple[frozenset[str], Layout] | None = None
-        self._lock = threading.Lock()
+    def __init__(self, cues: NDArray[Any]) -> None:
+        self._cues = cues
+        self._reading_order = np.lexsort((cues["time"], cues["session"]))
+        self._whole: Layout | None = None
+        # An agent tends to repeat its filter. The list is replaced whole, so it needs no lock.
+        self._filtered: list[tuple[Shown, Layout]] = []
 
     def __len__(self) -> int:
-        return len(self.memories)
+        return len(self._cues)
 
-    def add(
-        self, memory: str, order: int, masked: Masked, occurred_at: float, session: str | None
-    ) -> None:
-        """Add a memory, or replace it. `order` breaks ties in time."""
-        key, speaker = memory_key(memory), speaker_of(masked)
-        if key in self.memories:
-            self._dropped.append(key)
-        self.memories[key] = memory
-        self._added[key] = (
-            key,
-            order,
-            0 if session is None else memory_key(session) | 1,
-            name_code(speaker),
-            name_code(addressee(masked.text)),
-            occurred_at,
-            1 + len(masked.text.encode()) // _PASSAGE_BYTES,
-            is_machine(speaker),
-            *shape(masked.text),
-        )
-        self._layout = None
-
-    def remove(self, memory: str) -> None:
-        key = memory_key(memory)
-        if self.memories.pop(key, None) is not None:
-            self._added.pop(key, None)
-            self._dropped.append(key)
-            self._layout = None
-
-    def _visible(self, hidden: Set[str]) -> Layout:
-        """The memories laid out as if the hidden ones had never been written."""
-        with self._lock:
-            if self._layout is None:
-                kept = self._records
-                if self._dropped:
-                    kept = kept.compress(~np.isin(kept["key"], self._dropped))
-                added = np.array(list(self._added.values()), _RECORD)
-                # As plain bytes, since NumPy would copy field by field.
-                records = np.concatenate([kept.view("u1"), added.view("u1")]).view(_RECORD)
-                order = np.lexsort((records["order"], records["time"], records["session"]))
-                self._records = records.take(order)
-                self._added, self._dropped = {}, []
-                self._layout = Layout(self._records)
-                self._filtered = None
-            if not hidden:
-                return self._layout
-            # An agent tends to repeat its filter.
-            if self._filtered is None or self._filtered[0] != hidden:
-                self._filtered = frozenset(hidden), self._without(self._layout, hidden)
-            return self._filtered[1]
-
-    def _without(self, layout: Layout, hidden: Set[str]) -> Layout:
-        if 10 * len(hidden) < layout.size:
-            keys = [key for key in map(memory_key, hidden) if key in self.memories]
-        else:
-            keys = [key for key, memory in self.memories.items() if memory in hidden]
-        shown = np.ones(layout.size, bool)
-        shown[layout.rows(np.sort(np.array(keys, np.int64)))] = False
-        return Layout(layout.records.compress(shown))
+    def layout(self, shown: Shown | None = None) -> Layout:
+        """The memories laid out as if those not shown had never been written."""
+        order = self._reading_order
+        if shown is None or shown.all():
+            self._whole = self._whole or Layout(self._cues, order)
+            return self._whole
+        for earlier, layout in self._filtered:
+            if np.array_equal(earlier, shown):
+                return layout
+        layout = Layout(self._cues, order[shown[order]])
+        self._filtered = [(shown, layout), *self._filtered][:_FILTERS_KEPT]
+        return layout
 
 
 class Layout:
     """Memories as rows in reading order. A thread is a run of rows with no pause between them."""
 
-    def __init__(self, records: NDArray[Any]) -> None:
-        self.size = size = len(records)
-        self.records = records
+    def __init__(self, cues: NDArray[Any], positions: NDArray[np.intp]) -> None:
+        self.size = size = len(positions)
+        self.positions = positions  # of each row, in the corpus
+        self.records = records = cues.take(positions)
         self.key, self.time, self.speaker, self.addressee, self.machine, session = (
             np.ascontiguousarray(records[name])
             for name in ("key", "time", "speaker", "addressee", "machine", "session")

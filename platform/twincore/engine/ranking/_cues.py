@@ -4,9 +4,10 @@ import math
 import re
 from typing import NamedTuple
 
+from twincore.storage.cores.contract import memory_key
 from twincore_guard import Masked, tokens
 
-# Cues are read on every memory when a corpus is built, so only a text's opening is looked at.
+# Cues are read on every memory, so only a text's opening is looked at.
 _OPENING = 400
 _TIMES = """
 yesterday today tonight tomorrow ago last next recently since week weeks weekend month months year
@@ -123,4 +124,4 @@ def speaker_of(masked: Masked) -> str:
 def name_code(name: str) -> int:
     """Stands for a speaker, or for a word that may name one. Zero is nobody."""
     words = name.casefold().split(maxsplit=1)
-    return hash(words[0]) if words else 0
+    return memory_key(words[0]) | 1 if words else 0

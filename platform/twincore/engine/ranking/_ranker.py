@@ -1,7 +1,7 @@
 """Score candidates with the fitted linear weights."""
 
 import json
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from twincore.engine.ranking._corpus import Corpus
+from twincore.engine.ranking._corpus import Corpus, Shown
 from twincore.engine.ranking._evidence import Evidence, Floats, Search
 from twincore.engine.ranking._features import AROUND, OWN, Candidates, candidates
 from twincore.engine.ranking._question import Question
@@ -30,7 +30,7 @@ _SAME_MEANING = 0.8
 class Ranked:
     """`score` is the logistic function of the sum of `signals`."""
 
-    memory: str
+    position: int  # in the corpus
     score: float
     signals: Mapping[str, float]
     passages: Mapping[int, float]  # how well each matches, by its number
@@ -40,10 +40,10 @@ class Ranked:
 
 
 def rank(
-    core: Core, scope: Scope, corpus: Corpus, question: Question, *, limit: int, hidden: Set[str]
+    core: Core, scope: Scope, corpus: Corpus, question: Question, *, limit: int, shown: Shown
 ) -> list[Ranked]:
-    """The best `limit` memories that are not hidden. Scores compare across scopes."""
-    layout = corpus._visible(hidden)
+    """The best `limit` memories of those shown. Scores compare across scopes."""
+    layout = corpus.layout(shown)
     if layout.size == 0 or limit <= 0:
         return []
     search = Search(core, scope, layout, len(corpus))
@@ -58,13 +58,13 @@ def rank(
     baseline = _quality(evidence) - float(totals[best[0]])
     scores = 1 / (1 + np.exp(-(totals[best] + baseline)))
     signals = parts.T[best].tolist()
-    memories = [corpus.memories[key] for key in layout.key[rows[best]].tolist()]
+    positions = layout.positions[rows[best]].tolist()
     own = (column[rows[best]].tolist() for column in (evidence.similarity, evidence.keywords))
     passages = search.passages(question, rows[best])
-    found_in = zip(memories, scores.tolist(), signals, passages, *own, strict=True)
+    found_in = zip(positions, scores.tolist(), signals, passages, *own, strict=True)
     return [
-        Ranked(memory, score, dict(zip(_SIGNALS, values, strict=True), baseline=baseline), *rest)
-        for memory, score, values, *rest in found_in
+        Ranked(position, score, dict(zip(_SIGNALS, values, strict=True), baseline=baseline), *rest)
+        for position, score, values, *rest in found_in
     ]
 
 

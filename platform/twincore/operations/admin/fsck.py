@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from twincore.engine import metadata
 from twincore.engine.indexer import Indexer
 from twincore.engine.service import Service
 from twincore.errors import SetupError
@@ -29,7 +30,7 @@ from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
 from twincore.storage.database import chunks
 from twincore.storage.store import Store
-from twincore.storage.tables import actors, catalogue, holds, purges
+from twincore.storage.tables import actors, catalogue, holds, purges, segments
 from twincore_audit import Tampered
 
 _SHOWN = 20
@@ -62,6 +63,8 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
         faults += _check_value_index(service.store, request.repair)
         if request.repair:
             purge.purge(service)
+    if request.repair or not any(fault.store == "catalogue" for fault in faults):
+        faults += _check_metadata(service, request.repair)
     for core, indexer in service.index.indexers.items():
         try:
             faults += _check_core(service, indexer, request.repair, replayed)
@@ -144,6 +147,19 @@ def _check_value_index(store: Store, repair: bool) -> Iterator[Fault]:
             indexing.rebuild(store.keys, some)
         problem = f"it differs from {len(wrong):,} vault(s), such as that of {min(wrong)[:32]}"
         yield Fault(store="value index", problem=problem, repaired=repair)
+
+
+def _check_metadata(service: Service, repair: bool) -> Iterator[Fault]:
+    store = service.store
+    tenants = {tenant.id: tenant for tenant in store.keys.tenants()}
+    for id in store.ledger.query(segments.owners):
+        owner = tenants.get(id) or store.keys.subject(id)
+        if owner and metadata.differs(store, owner):
+            if repair:
+                metadata.rebuild(store, owner)
+                service.views.forget(id)
+            problem = f"that of {id} differs from the ledger"
+            yield Fault(store="metadata index", problem=problem, repaired=repair)
 
 
 def _check_core(service: Service, indexer: Indexer, repair: bool, replayed: bool) -> list[Fault]:

@@ -3,7 +3,7 @@
 import base64
 
 from twincore.engine.service import Service
-from twincore.engine.views import info_of
+from twincore.engine.visibility import info_of
 from twincore.operations.handlers import handles
 from twincore.operations.memory import edits, pipeline, read, records, removal, scope, screening
 from twincore.schemas import routes

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from twincore.engine import tokens
+from twincore.engine.metadata import Anchor
 from twincore.engine.service import Service
-from twincore.engine.views import Anchor, MemoryInfo, Visibility
+from twincore.engine.visibility import MemoryInfo, Visibility
 from twincore.operations.context import (
     fitting,
     profile,
@@ -107,16 +108,21 @@ class _Gathering:
     def of_conversation(self, visibility: Visibility, opener: Opener, session: str | None) -> None:
         service, lines = self.reading.service, self.material.lines
         with service.views.current(visibility.owner) as view:
-            marked = filter(visibility.shows, (view.infos[memory] for memory in view.anchors))
-            infos = [info for info in marked if info.pinned or info.session in (None, session)]
-            infos.sort(key=lambda info: (not info.pinned, info.occurred_at, info.order))
-            anchors = [(info, view.anchors[info.id]) for info in infos[:_ANCHORS]]
+            index = view.index
+            marked = zip(view.infos(places := index.anchors()), places, strict=True)
+            chosen = [
+                (info, place)
+                for info, place in marked
+                if visibility.shows(info) and (info.pinned or info.session in (None, session))
+            ]
+            chosen.sort(key=lambda one: (not one[0].pinned, one[0].occurred_at, one[0].order))
+            anchors = [(info, index.anchor(place)) for info, place in chosen[:_ANCHORS]]
             session = None if self.prompt.has_turns else session
             latest = view.conversation(visibility, session)[-_TURNS:] if session else []
             stretches = (
                 view.of_conversation(visibility, session, scenes.stretches) if session else []
             )
-            fading = view.decaying & {info.id for info in (*infos[:_ANCHORS], *latest)}
+        fading = {info.id for info in (*(info for info, _ in anchors), *latest) if info.decays}
         # Only the catalogue knows which of them decay has ended, since each use puts that off.
         rows = service.store.ledger.query(catalogue.by_id, fading).values() if fading else ()
         faded = {row.id for row in rows if row.has_lapsed(visibility.now)}

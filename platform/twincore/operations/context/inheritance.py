@@ -26,7 +26,8 @@ def source(service: Service, caller: Caller, change: StateChange) -> State | Non
     this, states = visibility.owner.session(change.session_id), records.shown(reading, StateBody)
     with service.views.current(visibility.owner) as view:
         opening = [info.id for info in view.conversation(visibility, this)[:1]]
-        latest = {s: max(view.infos[m].order for m in ids) for s, ids in view.turns.items() if s}
+        conversations = view.index.conversations().items()
+        latest = {s: view.index.info(turns[-1]).order for s, turns in conversations if s}
     for state in states:
         session = state.body.session or ""
         latest[session] = max(latest.get(session, 0), state.row.entry)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from twincore.engine import tokens
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.visibility import Visibility
 from twincore.errors import Invalid
 from twincore.operations.context import task_map
 from twincore.operations.handlers import handles

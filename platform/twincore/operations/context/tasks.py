@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from twincore.engine.service import Service
-from twincore.engine.views import info_of
+from twincore.engine.visibility import info_of
 from twincore.operations.context import snapshots, workflow
 from twincore.operations.context.snapshots import State
 from twincore.operations.handlers import handles

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
-from twincore.engine import timeline, views
+from twincore.engine import timeline
 from twincore.engine import tokens as model_tokens
 from twincore.engine.service import Service
+from twincore.engine.visibility import Visibility, info_of
 from twincore.operations.facts import llm
 from twincore.operations.facts.sentence import FactSentence
 from twincore.operations.memory import derive
@@ -85,8 +86,7 @@ def _is_due(service: Service, owner: Owner, waiting: extractions.Conversation) -
     ):
         return True
     # A new conversation is read after 1, 2, 4 and 8 turns.
-    with service.views.current(owner) as view:
-        return bool(2 * waiting.turns >= len(view.turns.get(waiting.session or None, ())))
+    return 2 * waiting.turns >= len(service.views.level(owner).index.turns(waiting.session or None))
 
 
 def _read(service: Service, owner: Owner, waiting: extractions.Conversation) -> None:
@@ -131,9 +131,9 @@ def _lease(service: Service, commit: Commit, owner: Owner, session: str) -> _Lea
     if status.frozen or not (rows := rows[:_MOST_TURNS]):
         raise Stale
     # The job has no roles, so a message that is limited to some readers is never sent.
-    visibility = views.Visibility(caller, owner, status, now)
+    visibility = Visibility(caller, owner, status, now)
     opened = open_rows(service.store, connection, owner, rows, Body)
-    turns = [r for r in opened if not r.row.has_lapsed(now) and visibility.shows(views.info_of(r))]
+    turns = [r for r in opened if not r.row.has_lapsed(now) and visibility.shows(info_of(r))]
     extractions.drop(connection, {row.id for row in rows}.difference(turn.id for turn in turns))
     turns = _batch(turns, sent)
     seconds = min(3 * service.settings.llm_timeout_seconds, extractions.LONGEST_PAUSE_SECONDS)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from twincore.engine import timeline
 from twincore.engine.service import Service
 from twincore.engine.timeline import Span
-from twincore.engine.views import View, Visibility
+from twincore.engine.views import View
+from twincore.engine.visibility import Visibility
 from twincore.errors import Invalid
 from twincore.operations.facts import scenes
 from twincore.operations.facts.sentence import FactSentence

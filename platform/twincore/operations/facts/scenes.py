@@ -11,7 +11,8 @@ from collections.abc import Iterable, Sequence
 from twincore.engine import ranking
 from twincore.engine.service import Service
 from twincore.engine.timeline import Span
-from twincore.engine.views import MemoryInfo, View, Visibility
+from twincore.engine.views import View
+from twincore.engine.visibility import MemoryInfo, Visibility
 from twincore.operations.handlers import handles
 from twincore.operations.memory import read, sessions
 from twincore.schemas import routes
@@ -44,9 +45,8 @@ def _by_message(turns: Sequence[MemoryInfo]) -> dict[str, str]:
 
 def holding(view: View, visibility: Visibility, memories: Iterable[str]) -> dict[str, str]:
     """The scene of each of these that is in one."""
-    found = (
-        (m, view.of_conversation(visibility, view.infos[m].session, _by_message)) for m in memories
-    )
+    infos = filter(None, map(view.info, memories))
+    found = ((one.id, view.of_conversation(visibility, one.session, _by_message)) for one in infos)
     return {memory: scene_of[memory] for memory, scene_of in found if memory in scene_of}
 
 
@@ -79,10 +79,8 @@ def _oldest_first(conversations: Iterable[Sequence[MemoryInfo]]) -> list[list[Me
     return sorted(found, key=lambda scene: (scene[0].occurred_at, scene[0].order))
 
 
-def every(
-    view: View, visibility: Visibility, sessions: Iterable[str | None]
-) -> list[list[MemoryInfo]]:
-    return _oldest_first(view.conversation(visibility, session) for session in sessions)
+def every(view: View, visibility: Visibility) -> list[list[MemoryInfo]]:
+    return view.of_conversations(visibility, _oldest_first)
 
 
 def _by_source(_now: float, spans: list[Span]) -> dict[str, list[str]]:
@@ -121,7 +119,7 @@ def list_scenes(service: Service, caller: Caller, listing: SceneListing) -> Page
             if session:
                 every_one = view.of_conversation(visibility, session, stretches)
             else:
-                every_one = view.of_conversations(visibility, _oldest_first)
+                every_one = every(view, visibility)
             chosen, cursor = cut_page_at(every_one, listing.cursor, listing.limit)
             page = [[info.id for info in scene] for scene in chosen]
             stated = facts_by_source(view, visibility, (memory for one in page for memory in one))

@@ -8,12 +8,14 @@ from contextlib import ExitStack
 from itertools import groupby
 from typing import Literal
 
+from twincore.engine import metadata
 from twincore.engine.service import Service
 from twincore.operations.subjects import erasure, value_erasure
 from twincore.schemas.actions import Action
 from twincore.schemas.kinds import DAY
 from twincore.storage.commit import Commit
-from twincore.storage.tables import catalogue, purges
+from twincore.storage.store import Store
+from twincore.storage.tables import catalogue, purges, segments
 from twincore.storage.tables.properties import Property
 from twincore.storage.tables.purges import VACUUM_OWED
 
@@ -47,6 +49,7 @@ def _remove(service: Service, core: str, owed: list[purges.Row], size: int | Non
 
     # 1. The key store and the ledger. SQLite zeroes a deleted row, so emptying the log leaves only
     # stray copies, for the scheduled vacuum. The log may also hold what a crashed purge dropped.
+    _purge_segments(store, owed)
     if core == "user":
         dropped = service.vaults.sweep(owners)
         store.keys.database.empty_log(wait_milliseconds=2000 if dropped else 100)
@@ -76,6 +79,17 @@ def _remove(service: Service, core: str, owed: list[purges.Row], size: int | Non
         purges.settle(commit.connection, owed, commit.now.timestamp())
 
     service.record(conclude)
+
+
+def _purge_segments(store: Store, owed: list[purges.Row]) -> None:
+    merged = store.ledger.query(purges.merged_subjects)
+    for row in owed:
+        if not store.ledger.query(segments.head, row.owner):
+            continue
+        if row.owner in merged:
+            store.ledger.change(segments.drop_owner, row.owner)
+        elif owner := store.keys.owner(row.tenant, row.owner):
+            metadata.keep(store, owner)
 
 
 def vacuum_ledger(service: Service) -> None:

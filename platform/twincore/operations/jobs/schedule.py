@@ -14,7 +14,7 @@ from twincore.logs import describe
 from twincore.operations import keys
 from twincore.operations.audit import watch
 from twincore.operations.facts import extraction
-from twincore.operations.jobs import clock_watch, expiry, publishing, purge, rotation
+from twincore.operations.jobs import clock_watch, expiry, publishing, purge, rotation, segments
 from twincore.storage import indexing
 from twincore.storage.cores.contract import CoreError
 from twincore_audit import AuditError
@@ -49,8 +49,9 @@ JOBS = {
     "replay": Job(replay, 5, apart=True),
     "orphans": Job(purge.sweep_orphans, 600),
     "value index": Job(lambda service: indexing.catch_up(service.store.keys), 600, apart=True),
+    "segments": Job(segments.keep, 5, apart=True),
     "vacuum": Job(purge.vacuum_ledger_if_due, 5),
-    "checkpoint": Job(publishing.publish_if_due, 1),
+    "checkpoint": Job(publishing.publish_if_due, 1, apart=True),
     "extraction": Job(extraction.extract, 2, apart=True),
 }
 # Each process that serves requests runs this for itself, and once more as it stops.

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.visibility import Visibility
 from twincore.operations.memory import lookup
 from twincore.schemas.kinds import Body, MaskingBody
 from twincore.storage.caller import Caller

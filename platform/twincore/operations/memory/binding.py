@@ -5,7 +5,7 @@ from dataclasses import astuple
 
 from twincore.engine import filling
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.visibility import Visibility
 from twincore.operations.memory import backing, screening
 from twincore.schemas.facts import UserRead
 from twincore.schemas.fields import Request

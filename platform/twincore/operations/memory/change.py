@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.visibility import Visibility
 from twincore.errors import Invalid
 from twincore.operations.handlers import handles
 from twincore.operations.memory import edits, lookup, pipeline, removal, scope, screening, write

@@ -2,7 +2,7 @@
 
 from twincore.engine import filters
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility, info_of
+from twincore.engine.visibility import Visibility, info_of
 from twincore.errors import Invalid
 from twincore.operations.handlers import handles
 from twincore.operations.memory import change, lookup, removal, scope, sessions
@@ -40,8 +40,8 @@ def delete_many(service: Service, caller: Caller, asked: Deletion) -> Deleted:
     tests: list[filters.Test | filters.Within] = [*_compiled(service, owner, asked)]
     tests += sessions.within(service, owner, asked)
     visibility = Visibility(caller, owner, status, service.clock().timestamp(), tests)
-    with service.views.current(owner) as view:
-        ids = [info.id for info in view.ordered() if visibility.shows(info)]
+    index = service.views.level(owner).index
+    ids = [info.id for info in index.infos(index.shown(visibility))]
     doomed: list[catalogue.Row] = []
     for some in chunks([*ids, *_working_records(service, owner, asked)], _OPENED_AT_ONCE):
         for record in records.fetch(service.store, some, [owner]).values():

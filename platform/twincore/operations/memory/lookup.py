@@ -1,7 +1,7 @@
 """Finding one memory by id. Someone else's answers as an unknown one does."""
 
-from twincore.engine import views
 from twincore.engine.service import Service
+from twincore.engine.visibility import Visibility, info_of
 from twincore.errors import NotFound
 from twincore.operations.memory import scope
 from twincore.schemas.kinds import AgentCheckpointBody, Body, FactBody, MaskingBody
@@ -25,12 +25,12 @@ def unknown(
     return Refusal(NotFound("No memory has this id."), owner, memory=memory, strike=strike)
 
 
-def is_shown(service: Service, visibility: views.Visibility, record: Record[Body]) -> bool:
+def is_shown(service: Service, visibility: Visibility, record: Record[Body]) -> bool:
     """A fact is shown only to those who may also see its sources."""
     cited = record.body.sources if isinstance(record.body, FactBody) else []
     behind = fetch(service.store, cited, [record.owner]).values() if cited else ()
     return not visibility.status.frozen and all(
-        not one.row.has_lapsed(visibility.now) and visibility.shows(views.info_of(one))
+        not one.row.has_lapsed(visibility.now) and visibility.shows(info_of(one))
         for one in (record, *behind)
     )
 
@@ -53,9 +53,7 @@ def find(service: Service, caller: Caller, memory: str) -> Record[Body]:
         ):
             raise unknown(owner, memory, strike=True)
         (record,) = open_rows(store, connection, owner, [row], Body)
-    visibility = views.Visibility(
-        caller, owner, as_seen_by(caller, status), service.clock().timestamp()
-    )
+    visibility = Visibility(caller, owner, as_seen_by(caller, status), service.clock().timestamp())
     is_withheld = row.kind == MaskingBody.kind and not caller.has("officer")
     if is_withheld or not is_shown(service, visibility, record):
         raise unknown(owner, memory)

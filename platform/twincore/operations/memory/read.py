@@ -1,6 +1,5 @@
 """What every read does before and after it looks, and the two plain reads: list and get."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,7 +7,7 @@ from itertools import islice
 
 from twincore.engine import filters
 from twincore.engine.service import Service
-from twincore.engine.views import MemoryInfo, Visibility
+from twincore.engine.visibility import MemoryInfo, Visibility
 from twincore.operations.handlers import handles
 from twincore.operations.memory import inspection, lookup, scope, screening, sessions
 from twincore.schemas import routes
@@ -238,15 +237,12 @@ def list_memories(service: Service, caller: Caller, listing: Listing) -> Page[Me
         is_kept = service.store.ledger.query(inspection.is_preserved, owner.subject)
         reading = replace(reading, sees_expired=is_kept)
     if owner and not reading.status.frozen and reading.decision.core in (owner.core, "both"):
-        with service.views.current(owner) as view:
-            infos = view.ordered()
-            start = bisect_right(infos, int(listing.cursor or -1), key=lambda info: info.order)
-            rest = (infos[n] for n in range(start, len(infos)))
-            shown: Iterator[MemoryInfo] = filter(reading.visibility(owner).shows, rest)
-            if listing.containing:
-                shown = _containing(reading, owner, shown, listing.containing)
-            page, cursor = cut_page(shown, listing.limit, lambda info: info.order)
-            ids = [info.id for info in page]
+        index = service.views.level(owner).index
+        shown = index.infos(index.shown(reading.visibility(owner)), int(listing.cursor or -1))
+        if listing.containing:
+            shown = _containing(reading, owner, shown, listing.containing)
+        page, cursor = cut_page(shown, listing.limit, lambda info: info.order)
+        ids = [info.id for info in page]
     found = list(reading.open(ids).values())
     items = sessions.named(service, listing, found, reading.shown(found))
     reading.record(Action.LIST, found)

@@ -11,7 +11,7 @@ from twincore import metrics
 from twincore.engine import filters, ranking
 from twincore.engine.indexer import Indexer, scope_of
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.visibility import Visibility
 from twincore.operations.handlers import handles
 from twincore.operations.memory import published, read, relatedness, sessions, superseded
 from twincore.operations.memory.excerpts import Excerpt, excerpts
@@ -35,7 +35,8 @@ _CATCH_UP_SECONDS = 1
 _FLOOR = 0.5
 
 _Questions = dict[str, ranking.Question]  # by core
-_Found = tuple[list[ranking.Ranked], list[superseded.Outdated], bool]
+_Ranked = dict[str, ranking.Ranked]  # by id
+_Found = tuple[_Ranked, list[superseded.Outdated], bool]
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def recollect(
         )
 
     # 3. Open the best from the ledger, and order them by decay and by what is still true.
-    ids = [*(one.memory for one in ranked), *(one.successor for one in outdated if one.successor)]
+    ids = [*ranked, *(one.successor for one in outdated if one.successor)]
     found = reading.open(ids, service.store.keys.tenant(caller.tenant))
     results = _weigh(service, ranked, found)
     if outdated and reading.masked:
@@ -122,11 +123,8 @@ def _visibilities(reading: Reading) -> tuple[list[Visibility], dict[str, Any] | 
     if not visibilities:
         return [], None
     unfiltered = replace(visibilities[0], tests=())
-    with reading.service.views.current(unfiltered.owner) as view:
-        infos = (info for info in view.infos.values() if info.metadata.get(join.field) is not None)
-        latest = max(
-            filter(unfiltered.shows, infos), key=lambda c: (c.occurred_at, c.order), default=None
-        )
+    index = reading.service.views.level(unfiltered.owner).index
+    latest = index.latest_having(join.field, index.shown(unfiltered))
     if latest is None:
         return visibilities, None
     test = filters.equal_to(join.field, latest.metadata[join.field])
@@ -152,7 +150,7 @@ def _search(
     """Every core's best, and whether one was down, behind or late."""
     service = reading.service
     if not questions:
-        return [], [], False
+        return {}, [], False
     index = service.index
     deadline = time.monotonic() + service.settings.recall_deadline_seconds
     indexers = [index.indexers[visibility.owner.core] for visibility in visibilities]
@@ -162,12 +160,12 @@ def _search(
         )
         for indexer, visibility in zip(indexers, visibilities, strict=True)
     ]
-    ranked, outdated = [], []
+    ranked, outdated = _Ranked(), []
     degraded = any(question.vector is None for question in questions.values())
     for indexer, search in zip(indexers, searches, strict=True):
         try:
             found, superseded, whole = search.result(max(0, deadline - time.monotonic()))
-            ranked += found
+            ranked |= found
             outdated += superseded
             degraded |= not whole
         except (CoreError, TimeoutError) as error:
@@ -186,31 +184,27 @@ def _rank(
     related_only: bool,
 ) -> _Found:
     """One owner's best, and whether the core held all that it should."""
-    with service.views.current(visibility.owner) as view:
-        if not view.infos:
-            return [], [], True
-        whole = not indexer.behind or indexer.try_catch_up(_CATCH_UP_SECONDS)
-        hidden = view.hidden(visibility)
-        repeats = view.thin_copies(hidden, question.periods)
-        wanted = limit + (_DECAY_CANDIDATES if view.decaying else 0)
-        ranked = ranking.rank(
-            indexer.core,
-            scope_of(visibility.owner),
-            view.corpus,
-            question,
-            limit=wanted + min(repeats, 2 * wanted),
-            hidden=hidden,
-        )
-        distinct: dict[bytes, ranking.Ranked] = {}
-        for one in ranked:
-            distinct.setdefault(view.infos[one.memory].likeness, one)
-        best = list(distinct.values())[:wanted]
-        if related_only:
-            best = relatedness.related(best, question, len(view.infos) - len(hidden))
-        # A question about another time wants what was true then.
-        past = question.periods and all(period.end <= visibility.now for period in question.periods)
-        ids = [] if past else [one.memory for one in best]
-        return best, superseded.outdated(view, visibility, ids), whole
+    view = service.views.level(visibility.owner)
+    if not len(index := view.index):
+        return {}, [], True
+    whole = not indexer.behind or indexer.try_catch_up(_CATCH_UP_SECONDS)
+    shown = index.shown(visibility)
+    repeats = index.thin_copies(shown, question.periods)
+    wanted = limit + (_DECAY_CANDIDATES if index.has_decay else 0)
+    most, scope = wanted + min(repeats, 2 * wanted), scope_of(visibility.owner)
+    distinct: dict[int, ranking.Ranked] = {}
+    for one in ranking.rank(indexer.core, scope, index.corpus, question, limit=most, shown=shown):
+        distinct.setdefault(index.likeness(one.position), one)
+    best = list(distinct.values())[:wanted]
+    if related_only:
+        best = relatedness.related(best, question, int(shown.sum()))
+    ranked = {index.id(one.position): one for one in best}
+    # A question about another time wants what was true then.
+    past = question.periods and all(period.end <= visibility.now for period in question.periods)
+    if past or visibility.owner.subject is None:
+        return ranked, [], whole
+    with view.lock:
+        return ranked, superseded.outdated(view, visibility, list(ranked)), whole
 
 
 def _weight(record: Record[Body], now: float) -> float:
@@ -221,12 +215,10 @@ def _weight(record: Record[Body], now: float) -> float:
     return float(_FLOOR + (1 - _FLOOR) * 2 ** (-idle / half_life))
 
 
-def _weigh(
-    service: Service, ranked: list[ranking.Ranked], found: dict[str, Record[Body]]
-) -> list[_Result]:
+def _weigh(service: Service, ranked: _Ranked, found: dict[str, Record[Body]]) -> list[_Result]:
     now, results = service.clock().timestamp(), []
-    for one in ranked:
-        if record := found.get(one.memory):
+    for memory, one in ranked.items():
+        if record := found.get(memory):
             weight = _weight(record, now)
             signals = {**one.signals, **({"decay": weight} if record.body.decay else {})}
             results.append(_Result(record, one.score * weight, signals, one.passages))

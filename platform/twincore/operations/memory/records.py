@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from twincore.engine.service import Service
-from twincore.engine.views import info_of
+from twincore.engine.visibility import info_of
 from twincore.errors import Conflict
 from twincore.operations.memory import pipeline, read, retention, sessions
 from twincore.operations.memory.read import Reading

@@ -11,7 +11,7 @@ from twincore.schemas.kinds import Body
 from twincore.schemas.memories import UNNAMED_SESSION, Memory, Narrowed, Read
 from twincore.storage import merges
 from twincore.storage.owner import Owner
-from twincore.storage.records import Record
+from twincore.storage.records import Record, fetch
 from twincore.storage.tables import catalogue
 
 _RANDOM = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
@@ -43,9 +43,9 @@ def named(
         if isinstance(asked, Narrowed) and asked.session_id:
             own = record.body.session in hashes(service, record.owner, asked.session_id)
             return asked.session_id if own else None
-        with service.views.current(record.owner) as view:
-            known = view.session_ids.get(record.body.session)
-        return record.owner.open_id(known) if known and not known.is_personal else None
+        other = service.views.level(record.owner).index.naming(record.body.session or "")
+        holders = fetch(service.store, [other], [record.owner]).values() if other else ()
+        return next((holder.shown().session_id for holder in holders), None)
 
     lacking = {r.body.session: r for r, m in zip(found, shown, strict=True) if not m.session_id}
     ids = {session: id_of(record) for session, record in lacking.items() if session}
@@ -69,8 +69,8 @@ def spoken(service: Service, owner: Owner, session_id: str | None) -> str | None
     own, *former = hashes(service, owner, session_id)
     if not former:
         return own
-    with service.views.current(owner) as view:
-        return next((one for one in (own, *former) if one in view.turns), own)
+    index = service.views.level(owner).index
+    return next((one for one in (own, *former) if len(index.turns(one))), own)
 
 
 def slot(service: Service, owner: Owner, kind: str, names: Sequence[str]) -> str:

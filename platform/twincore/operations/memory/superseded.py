@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from twincore.engine import timeline
-from twincore.engine.views import View, Visibility
+from twincore.engine.views import View
+from twincore.engine.visibility import Visibility
 from twincore.operations.memory import relations
 
 _ASKS_BEFORE = re.compile(
@@ -38,6 +39,10 @@ class Outdated:
 
 
 def outdated(view: View, visibility: Visibility, memories: list[str]) -> list[Outdated]:
+    def is_shown(memory: str) -> bool:
+        info = view.info(memory)
+        return info is not None and visibility.shows(info)
+
     found = []
     for topic in sorted(view.statements.topics_of(memories)):
         # A filter chooses the results, and has no say in what is true.
@@ -48,12 +53,12 @@ def outdated(view: View, visibility: Visibility, memories: list[str]) -> list[Ou
             for span in spans
             if span.first.relation in single and span.holds_at(visibility.now)
             for memory in span.sources
-            if visibility.shows(view.infos[memory])
+            if is_shown(memory)
         }
         for span in (span for span in spans if span.valid_to <= visibility.now):
             endings = [one for one in span.statements if not one.affirms]
             endings += [span.ended_by] if span.ended_by else []
-            shown = [m for one in endings for m in one.sources if visibility.shows(view.infos[m])]
+            shown = [m for one in endings for m in one.sources if is_shown(m)]
             successor = fresh.get(span.first.relation) or (shown[-1] if shown else None)
             found += [
                 Outdated(memory, successor, span.first.relation, span.first.value)

@@ -29,6 +29,7 @@ from twincore.storage.tables import (
     idempotency,
     purges,
     register,
+    segments,
     statuses,
     vault,
 )
@@ -244,8 +245,9 @@ def _clear_ledger(store: Store, subject: str, removed: Removed) -> Removed:
             removed = replace(removed, bodies=removed.bodies + destroyed)
             purges.keep_counts(connection, subject, removed)
     with store.ledger.write() as connection:
-        for drop in (catalogue.drop_owner, idempotency.drop_owner, extractions.drop_owner):
-            drop(connection, subject)
+        catalogue.drop_owner(connection, subject)
+        for table in (idempotency, extractions, segments):
+            table.drop_owner(connection, subject)
         register.drop_details(connection, subject)
     return removed
 

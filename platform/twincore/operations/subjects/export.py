@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from twincore.engine.service import Service
-from twincore.engine.views import Visibility
+from twincore.engine.visibility import Visibility
 from twincore.operations.facts import facts, scenes
 from twincore.operations.subjects import details, holds
 from twincore.schemas.actions import Action, Does
@@ -89,8 +89,8 @@ def _derived(
     everything = Visibility(caller, owner, SubjectStatus(), service.clock().timestamp())
     with service.views.current(owner) as view:
         spans = [s for s in view.facts(everything, view.statements.by_topic) if s.first.id in held]
-        stretches = scenes.every(view, everything, view.turns)
-        stated = scenes.facts_by_source(view, everything, view.infos)
+        stretches = scenes.every(view, everything)
+        stated = scenes.facts_by_source(view, everything, held)
     scene_of = {info.id: infos[0].id for infos in stretches for info in infos}
     known = {s.first.id: facts.fact_of(s, held[s.first.id], scene_of) for s in spans}
     told = ([held[info.id] for info in infos if info.id in held] for infos in stretches)

@@ -71,6 +71,7 @@ _UNERASED = _BY_IDS.where(~statuses.is_erased(_c.owner))
 _AFTER = _ALL.where(_c.entry > sa.bindparam("after")).order_by(_c.entry).limit(sa.bindparam("most"))
 _OF_CORE = _AFTER.where(_c.core == sa.bindparam("key"))
 _OF_OWNER = _AFTER.where(_c.owner == sa.bindparam("key"))
+_LAST = sa.select(sa.func.max(_c.entry)).where(_c.owner == sa.bindparam("key"))
 _ADD_USES = value_uses.insert()
 _CHANGE = memories.update().where(_c.id == sa.bindparam("memory"))
 
@@ -109,7 +110,7 @@ def count_changed(connection: Connection, core: str, after: int) -> int:
 
 
 def last_entry(connection: Connection, owner: str) -> int:
-    return connection.scalar(sa.select(sa.func.max(_c.entry)).where(_c.owner == owner)) or -1
+    return connection.scalar(_LAST, {"key": owner}) or -1
 
 
 def every(connection: Connection, core: str | None = None) -> Iterator[Row]:

@@ -50,6 +50,15 @@ sources = sa.Table(
     sqlite_with_rowid=False,
 )
 
+segments = sa.Table(
+    "segments",
+    ledger,
+    sa.Column("owner", Id, primary_key=True),
+    sa.Column("name", Id, primary_key=True),
+    sa.Column("seen", sa.BigInteger, nullable=False),  # the last entry that it took in
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+)
+
 extractions = sa.Table(
     "extractions",
     ledger,

@@ -1,0 +1,45 @@
+"""Keep the stored metadata index of each large owner close to the ledger."""
+
+from twincore.engine import metadata
+from twincore.engine.service import Service
+from twincore.storage.directory import CORES
+from twincore.storage.owner import Owner
+from twincore.storage.store import Store
+from twincore.storage.tables import catalogue, segments
+from twincore.storage.tables.properties import Property
+
+# A first read opens at most about this many memories to level an owner's index.
+BEHIND = 256
+_ROWS_A_STEP = 2000
+
+
+def keep(service: Service) -> None:
+    """Look at each owner who has changed since the last run."""
+    store = service.store
+    for core in CORES:
+        looked = Property(f"{core}_segments_looked", int)
+        after = store.get(looked) or -1
+        while rows := store.ledger.query(catalogue.changed_in_core, core, after, _ROWS_A_STEP):
+            for whose in {(row.tenant, row.owner) for row in rows}:
+                if service.admission.stopping:
+                    return
+                if store.ledger.query(segments.is_behind, whose[1], BEHIND):
+                    _keep(store, store.keys.owner(*whose))
+            store.set(looked, after := rows[-1].entry)
+            if len(rows) < _ROWS_A_STEP:
+                break
+
+
+def _keep(store: Store, owner: Owner | None) -> None:
+    if owner:
+        metadata.keep(store, owner)
+
+
+def open_system_memory(service: Service) -> None:
+    """At a start, so that no recall waits for a large tenant's index."""
+    store = service.store
+    for tenant in store.keys.tenants():
+        if store.ledger.query(segments.is_behind, tenant.id, BEHIND):
+            metadata.keep(store, tenant)
+        if store.ledger.query(segments.head, tenant.id) and service.views.has_room:
+            service.views.level(tenant).index.corpus.layout()
