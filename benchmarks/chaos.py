@@ -26,6 +26,7 @@ if __name__ == "__main__":
     print(
         f"Acknowledged: {counts['stored']:,} writes and updates, {counts['recalled']:,} recalls, "
         f"{counts['deleted']:,} deletions, {counts['erased']:,} erasures and {shared:,} system "
-        f"writes. {counts['failed']:,} requests failed while a part was down. None lost, nobody "
+        f"writes. {counts['woken']:,} cold users came back. "
+        f"{counts['failed']:,} requests failed while a part was down. None lost, nobody "
         "revived, every erasure completed, verify and fsck clean."
     )

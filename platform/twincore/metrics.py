@@ -27,6 +27,10 @@ _FINDINGS = Counter("twincore_findings", "Values masked in writes", ["type"], re
 INDEX_LAG = Gauge(
     "twincore_index_lag", "Committed changes that a core lacks", ["core"], registry=REGISTRY
 )
+TIER_USERS = Gauge("twincore_tier_users", "Users in each tier", ["tier"], registry=REGISTRY)
+TIER_MEMORIES = Gauge(
+    "twincore_tier_memories", "Memories in each tier", ["tier"], registry=REGISTRY
+)
 OVERDUE = Gauge("twincore_overdue_requests", "Open requests past their date", registry=REGISTRY)
 
 

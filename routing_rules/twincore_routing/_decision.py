@@ -1,7 +1,9 @@
 """What the router is told, and what it answers."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import InitVar, dataclass
+from typing import NamedTuple
 
 from twincore_routing._schema import Core, Operation
 
@@ -35,6 +37,23 @@ class Join:
 class Decay:
     half_life_days: float
     forget_below: float | None = None
+
+
+class Tiers(NamedTuple):
+    """None puts no limit on a tier."""
+
+    hot_minutes: float | None = None
+    cold_after_days: float | None = None
+    warm_importance: float | None = None
+
+    def days_warm(self, importance: float) -> float:
+        is_kept = self.warm_importance is not None and importance >= self.warm_importance
+        return math.inf if is_kept else self.cold_after_days or math.inf
+
+    @property
+    def minutes_hot(self) -> float:
+        """What has gone cold is open in no process either."""
+        return min(self.hot_minutes or math.inf, (self.cold_after_days or math.inf) * 24 * 60)
 
 
 @dataclass(frozen=True, slots=True)

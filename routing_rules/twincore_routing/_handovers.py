@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from twincore_routing import _phrases
-from twincore_routing._decision import Decay, is_listed
+from twincore_routing._decision import Decay, Tiers, is_listed
 from twincore_routing._message import Message, Series
 from twincore_routing._phrases import changed
 from twincore_routing._reach import Reach
@@ -56,6 +56,7 @@ def weaker_terms(old: Outcome, new: Outcome) -> tuple[str, ...]:
         "readers": bool(old.readers) and not (new.readers and set(new.readers) <= set(old.readers)),
         "join": new.join not in (None, old.join),
         "decay": _forgets_later(old.decay, new.decay),
+        "tiers": _stays_warm_longer(old.tiers, new.tiers),
         "skip_chatter": old.skip_chatter and not new.skip_chatter,
         "keep": not set(new.keep) <= set(old.keep),
         "reveal": old.reveal is not None
@@ -75,6 +76,11 @@ def _forgets_later(old: Decay | None, new: Decay | None) -> bool:
     if new is None or new.forget_below is None:
         return True
     return new.half_life_days > old.half_life_days or new.forget_below < old.forget_below
+
+
+def _stays_warm_longer(old: Tiers, new: Tiers) -> bool:
+    importances = (0, new.warm_importance or 0)
+    return any(new.days_warm(one) > old.days_warm(one) for one in importances)
 
 
 def weaker_handovers(old: Table, new: Table) -> Iterator[Handover]:

@@ -119,6 +119,12 @@ def _check_outcome(rule: Rule, source: Source) -> Iterator[Problem]:
             ),
         )
 
+    if (tiers := spec.tiers) and tiers.cold_after_days and spec.core != "user":
+        message = Message("`cold_after_days` needs `core: user`: system memory never goes cold")
+        yield Problem(source.line_of("tiers", "cold_after_days"), message)
+    if tiers and tiers.warm_importance and not tiers.cold_after_days:
+        message = Message("`warm_importance` needs `cold_after_days`")
+        yield Problem(source.line_of("tiers", "warm_importance"), message)
     if spec.join and spec.core != "both":
         yield Problem(source.line_of("join"), Message("`join` needs `core: both`"))
     if "write" not in when.operations:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from twincore_routing._decision import Decay
+from twincore_routing._decision import Decay, Tiers
 from twincore_routing._message import Message, Series, Term, either, listed
 from twincore_routing._rule import Outcome, Rule
 from twincore_routing._schema import When
@@ -77,6 +77,21 @@ def _decay(decay: Decay | None) -> Message:
     return Message("a half-life of %(days)s, never forgotten", days=days)
 
 
+def _tiers(tiers: Tiers) -> Message:
+    days, importance = tiers.cold_after_days, tiers.warm_importance
+    told = Message("never cold")
+    if days:
+        told = Message("cold after %(days)s idle", days=counted(days, "day"))
+    if days and importance:
+        told = Message(
+            "%(cold)s unless its importance is %(least)s or more", cold=told, least=importance
+        )
+    if not tiers.hot_minutes:
+        return told
+    minutes = counted(tiers.hot_minutes, "minute")
+    return Message("hot for %(minutes)s and %(cold)s", minutes=minutes, cold=told)
+
+
 def _revealed(types: tuple[str, ...] | None) -> Message:
     if types is None:
         return Message("any type may be revealed")
@@ -116,6 +131,7 @@ TERMS: dict[str, Callable[[Any], Message]] = {
         Message('joined to %(kind)s on "%(field)s"', **vars(join)) if join else Message("no join")
     ),
     "decay": _decay,
+    "tiers": _tiers,
     "skip_chatter": lambda skip: Message("chatter skipped") if skip else Message("chatter stored"),
     "keep": lambda types: (
         Message("%(types)s left in clear", types=listed(_terms(types)))

@@ -3,15 +3,16 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from twincore_routing._decision import Decay, Join, Traits
+from twincore_routing._decision import Decay, Join, Tiers, Traits
 from twincore_routing._message import Message, Series
 from twincore_routing._schema import Core, Operation, RuleSpec
 from twincore_routing._vocabulary import ANY, NEVER_STORED
 from twincore_routing._words import spaced
 
 OPERATIONS: tuple[Operation, ...] = ("write", "recall")
-FOR_WRITES = ("retention_days", "readers", "decay", "skip_chatter", "keep")
+FOR_WRITES = ("retention_days", "readers", "decay", "tiers", "skip_chatter", "keep")
 FOR_RECALLS = ("reveal", "fill_urls", "fill_tools", "upstream")
+_NO_TIERS = Tiers()
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Outcome:
     readers: tuple[str, ...] = ()
     join: Join | None = None
     decay: Decay | None = None
+    tiers: Tiers = _NO_TIERS
     skip_chatter: bool = False
     keep: tuple[str, ...] = ()
     reveal: tuple[str, ...] | None = None  # None puts no limit on the types
@@ -96,6 +98,7 @@ class Rule:
             readers=tuple(sorted(set(spec.readers))),
             join=Join(spec.join.field, spec.join.kind) if spec.join else None,
             decay=Decay(spec.decay.half_life_days, spec.decay.forget_below) if spec.decay else None,
+            tiers=Tiers(**vars(spec.tiers)) if spec.tiers else _NO_TIERS,
             skip_chatter=spec.skip_chatter,
             keep=tuple(sorted(set(spec.keep))),
             reveal=None if spec.reveal is None else tuple(sorted(set(spec.reveal))),

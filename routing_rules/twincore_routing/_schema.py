@@ -121,6 +121,17 @@ class DecaySpec(_Part):
     """The strength below which a memory is forgotten."""
 
 
+class TiersSpec(_Part):
+    """Where this rule's memories are kept while their owner is idle. It reaches stored ones too."""
+
+    hot_minutes: Annotated[float, Field(gt=0, le=525_600)] | None = None
+    """Idle minutes after which a process closes them."""
+    cold_after_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
+    """Idle days after which a user's vectors are sealed, and leave the core."""
+    warm_importance: Annotated[float, Field(gt=0, le=1)] | None = None
+    """A memory of at least this importance never goes cold."""
+
+
 class RuleSpec(_Part):
     """A rule has either `core` or `refuse`."""
 
@@ -141,6 +152,7 @@ class RuleSpec(_Part):
     """The only roles that may read what this rule stores."""
     join: JoinSpec | None = None
     decay: DecaySpec | None = None
+    tiers: TiersSpec | None = None
     skip_chatter: bool = False
     """Do not store empty chatter such as "ok"."""
     keep: OneOrMore[TypeName] = []

@@ -63,6 +63,7 @@ _PARTS: dict[str, type[BaseModel]] = {
     "when": _schema.When,
     "join": _schema.JoinSpec,
     "decay": _schema.DecaySpec,
+    "tiers": _schema.TiersSpec,
     "workflows": _schema.WorkflowSpec,
     "states": _schema.StateSpec,
     "examples": _schema.ExampleSpec,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from twincore_routing._decision import MADE_BY_TABLE, Decision, Traits
+from twincore_routing._decision import MADE_BY_TABLE, Decision, Tiers, Traits
 from twincore_routing._phrases import CORES
 from twincore_routing._rule import OPERATIONS, Rule, breach, exposure
 from twincore_routing._schema import Document, Operation
@@ -49,6 +49,7 @@ class Table:
         self.rules = tuple(map(Rule.of, document.rules))
         # The types that system memory may hold in clear by some rule.
         self.kept = tuple(sorted({type for rule in self.rules for type in rule.outcome.keep}))
+        self._tiers = {rule.id: rule.outcome.tiers for rule in self.rules}
         self.workflows = MappingProxyType({w.id: Workflow.of(w) for w in document.workflows})
         self.examples = tuple(document.examples)
         self._types = frozenset(self.guard.types)
@@ -66,6 +67,10 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<Table {self.digest[:12]}>"
+
+    def tiers(self, rule: str | None) -> Tiers:
+        """For what that rule stored, under this table or an earlier one."""
+        return self._tiers.get(rule or "", Tiers())
 
     def decide(self, traits: Traits) -> Decision:
         """The first rule that matches decides. With no match, the request is refused."""

@@ -33,6 +33,7 @@ POLICY = {
     ),
     "POST /v1/memories/delete": ("agent officer", SESSION),
     "POST /v1/users/merge": ("agent officer", {"source": "visitor", "target": "u1"}),
+    "POST /v1/users/wake": ("agent", USER),
     "POST /v1/recall": ("agent curator", {"query": "pet", "intent": "answer", **USER}),
     "POST /v1/route": ("agent curator officer reviewer", {"operation": "write", **WRITE}),
     "POST /v1/facts": ("agent", {"relation": "likes", "value": "tea", **USER}),

@@ -36,6 +36,12 @@ def test_plain_words():
         (STORE + ", legal_basis: consent", STORE),
         (STORE + ", skip_chatter: true", STORE),
         (STORE + ", decay: {half_life_days: 9, forget_below: 0.1}", STORE),
+        (STORE + ", tiers: {cold_after_days: 9}", STORE),
+        (STORE + ", tiers: {cold_after_days: 9}", STORE + ", tiers: {cold_after_days: 10}"),
+        (
+            STORE + ", tiers: {cold_after_days: 9}",
+            STORE + ", tiers: {cold_after_days: 9, warm_importance: 0.9}",
+        ),
         (READ + "user", READ + "both"),
         (READ + "both", READ + "both, join: {field: geo_hash, kind: shop}"),
         (STORE.replace("core: user", "refuse: No."), STORE),

@@ -59,6 +59,9 @@ def assert_error(text, line, words):
         ("id: a, when: {user: true}, core: user, retention_days: true", "whole number"),
         ("id: a, when: {user: true}, core: user, retention_days: 0", "greater than"),
         ("id: a, when: {user: true}, core: user, decay: {half_life_days: .inf}", "a number"),
+        ("id: a, when: {user: false}, core: system, tiers: {cold_after_days: 9}", "never goes"),
+        ("id: a, when: {user: true}, core: user, tiers: {warm_importance: 1}", "needs `cold_after"),
+        ("id: a, when: {user: true}, core: user, tiers: {cold_after_day: 9}", "Did you mean"),
     ],
 )
 def test_a_bad_rule_is_named_by_line(written, rule, words):

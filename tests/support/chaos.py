@@ -1,19 +1,25 @@
 """A whole deployment as real processes, under load, with each part killed in turn."""
 
+import itertools
 import json
 import os
 import threading
 import time
+from collections import deque
 from contextlib import ExitStack, suppress
 
 import httpx
 from support.cluster import Process, environment, free_port, wait_until
 from support.commands import TWINCORE, Commands
+from support.deployment import http
+from support.tables import table_with, user_rule
 from support.workload import Expectation, work
 
-from twincore import Twincore
+from twincore import Twincore, TwincoreError
 
 CLIENTS = 4
+# Under a second, so users go cold and wake all the while.
+TIERS = table_with(user_rule(cold_after_days=0.5 / 86400))
 
 
 class Fleet:
@@ -81,6 +87,7 @@ def run(fleet, operations):
     """Return the counts of what was acknowledged, once all of it has been checked."""
     cluster, expected, lock = fleet.cluster, Expectation(), threading.Lock()
     finished, shared = threading.Event(), []
+    _turn_tiers_on(fleet)
 
     def report(event):
         with lock:
@@ -103,8 +110,22 @@ def run(fleet, operations):
             with suppress(Exception):
                 shared.append(memory.remember(f"Shelf {len(shared)} holds the lentils").id)
 
+    def returning():
+        """Users who come back once they have gone cold."""
+        memory, known = _Alternating(fleet.clients), deque()
+        for number in itertools.takewhile(lambda _: not finished.wait(0.5), itertools.count()):
+            with suppress(TwincoreError):
+                user = f"back-{number}"
+                known.append((user, memory.remember("Likes tea", user_id=user).id))
+                if memory.trail(user_id=known[0][0], action="cool"):
+                    user, id = known.popleft()
+                    found = memory.recall("likes", user_id=user)
+                    whole = found.degraded or [hit.id for hit in found] == [id]
+                    report(("woken" if whole else "missed", user, None, None))
+                    report(("stored", user, id, "Likes tea"))
+
     threads = [threading.Thread(target=users, args=(f"c{n}",)) for n in range(CLIENTS)]
-    threads.append(threading.Thread(target=knowledge))
+    threads += [threading.Thread(target=knowledge), threading.Thread(target=returning)]
     victims = (fleet.workers[0], fleet.apis[0], cluster.redis, cluster.milvus, cluster.postgres)
     for thread in threads:
         thread.start()
@@ -116,12 +137,23 @@ def run(fleet, operations):
             victim.start()
             getattr(victim, "wait", lambda: None)()
         _await_count(acknowledged, max(operations, acknowledged() + 20))
+        wait_until(lambda: expected.counts["woken"], "a cold user to come back")
     finally:
         finished.set()
         for thread in threads:
             thread.join()
     _check(fleet, expected, shared)
     return expected.counts, len(shared)
+
+
+def _turn_tiers_on(fleet):
+    with ExitStack() as stack:
+        keys = (fleet.twincore.json("keys", "create", name, "--role", "reviewer") for name in "ab")
+        author, other = (stack.enter_context(http(fleet.urls[0], one["key"])) for one in keys)
+        proposal = author.post("/v1/rules/proposals", json={"table": TIERS, "reason": "a test"})
+        address = f"/v1/rules/proposals/{proposal.json()['id']}"
+        other.post(f"{address}/approve", json={}).raise_for_status()
+        other.post(f"{address}/activate").raise_for_status()
 
 
 def _await_count(count, goal):

@@ -12,6 +12,12 @@ ERRAND = {
 }
 
 
+def user_rule(id="user-write", when="", **tiers):
+    """Users' writes, with these tiers."""
+    when = f"{{operation: write, user: true, {when}}}"
+    return f"{{id: {id}, when: {when}, core: user, legal_basis: contract, tiers: {tiers}}}"
+
+
 def table_with(*rules, **settings):
     table = yaml.safe_load(twincore_routing.default_table())
     del table["examples"]

@@ -1,4 +1,4 @@
-"""erase, export, merge and legal holds."""
+"""erase, export, merge, wake and legal holds."""
 
 import sys
 from contextlib import suppress
@@ -113,6 +113,13 @@ def merge(
     """Give one user all that another has. This cannot be undone."""
     done = session.call(routes.MERGE, {"source": source, "target": target}, models=True)
     session.show(done, f"Moved {done.memories:,} memories and {done.records:,} records.")
+
+
+@command(app)
+def wake(session: Session, who: UserArgument = None, user: User = None) -> None:
+    """Have a cold user's memory ready for a recall."""
+    done = session.call(routes.WAKE, {"user_id": one_user(who, user)}, models=True)
+    session.show(done, "Ready." if done.ready else "Still waking.")
 
 
 @command(holds)

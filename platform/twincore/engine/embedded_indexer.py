@@ -36,8 +36,10 @@ _FLUSH_SECONDS = 30
 class _Position:
     """What the core holds. Emptying it makes a new one, so work begun before counts for nothing."""
 
-    def __init__(self, applied: int = -1) -> None:
+    def __init__(self, applied: int = -1, moved: Sequence[str] = ()) -> None:
         self.applied = applied
+        # Users whose move between tiers a crash may have undone. `applied` waits for them.
+        self.moved = moved
         self._lock = threading.Lock()
         # The entry of each memory that went in before an earlier one.
         self._ahead: dict[str, int] = {}
@@ -106,7 +108,7 @@ class EmbeddedIndexer(Indexer):
             core = MilvusCore(self._path, self._encoder.dimension)
         if core.watermark >= self._store.size():
             core.clear()
-        self._position = _Position(core.watermark)
+        self._position = _Position(core.watermark, self._moved_after(core.watermark))
         return core
 
     @property
@@ -156,7 +158,7 @@ class EmbeddedIndexer(Indexer):
         """Move past what the writes have put, as far as the first change that is missing."""
         position = self._position
         lapses = position.lapses
-        while True:
+        while not position.moved:
             rows = self._rows_after(position.applied)
             if held := list(takewhile(position.holds, rows)):
                 position.advance(held[-1].entry)
@@ -221,7 +223,9 @@ class EmbeddedIndexer(Indexer):
                 _log.warning("The %s core has caught up with the ledger.", self.name)
 
     def _replay(self, position: _Position, progress: Progress | None) -> bool:
-        lapses = position.lapses
+        lapses, last_move = position.lapses, self._last_move()
+        self._level_moved(position.moved)
+        position.moved = ()
         total, done = (self.backlog() if progress else 0), 0
         while self._position is position:
             if rows := self._rows_after(position.applied):
@@ -231,6 +235,7 @@ class EmbeddedIndexer(Indexer):
                 if progress:
                     progress(min(done, total), total)
             if len(rows) < STEP:
+                position.advance(last_move)
                 position.make_good(lapses)
                 break
         return self._position is position

@@ -1,7 +1,7 @@
 """Keeps a core level with the catalogue.
 
 A write, a crash, a lost core and a new embedder all use the same step: apply the current state
-of every row that changed after the core's watermark.
+of every row that changed after the core's watermark. A cold memory's state is to have no points.
 
 Points are made with no lock held. Whoever then changes an owner's points holds that owner's lock
 and reads the catalogue again under it. So a purge waits for no model, and what it has removed
@@ -12,20 +12,20 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from twincore.engine import ranking
+from twincore.engine import cold, ranking
 from twincore.engine.embedding import Embedder, Identity
 from twincore.engine.parallel import spread
 from twincore.schemas.kinds import Body
 from twincore.storage.cores.contract import Core, Point, Scope
-from twincore.storage.database import Residue
+from twincore.storage.database import Residue, chunks
 from twincore.storage.owner import Owner
 from twincore.storage.records import Stale, open_rows
 from twincore.storage.store import Store
-from twincore.storage.tables import catalogue
+from twincore.storage.tables import catalogue, tiers
 from twincore.storage.tables.catalogue import Row
 from twincore.storage.tables.properties import Property
 from twincore.storage.versions import Version
@@ -76,6 +76,7 @@ class Indexer(ABC):
         self.name = name
         self._store = store
         self._encoder = encoder
+        self.embedder_digest = cold.embedder_digest(encoder.identity)
         self._staged: dict[tuple[str, int], tuple[Owner, ranking.Encoded]] = {}
 
     @property
@@ -145,6 +146,38 @@ class Indexer(ABC):
         """The same for memories whose removal has committed."""
         self._change(owner, lambda core: core.remove(owner, ids))
 
+    def level_owner(self, owner: str) -> bool:
+        """Take a user's cold memories out of the core, and put in the others that it lacks.
+
+        True if any may have been taken out, and so a vacuum is owed.
+        """
+        rows = self._store.ledger.query(catalogue.embedded, owner)
+        sealed = self._store.ledger.query(tiers.with_vectors, owner)
+        # One with sealed vectors is put whatever the core has, since a removal may be on its way.
+        unsure = any(row.id not in sealed for row in rows)
+        held = (
+            cold.by_memory(self._change(owner, lambda core: core.points(owner))) if unsure else {}
+        )
+        wanted = [row for row in rows if row.id in sealed or (row.id, row.version) not in held]
+        for some in chunks(wanted, _POINTS_A_BATCH):
+            for batch in self._batches(some):
+                self._change(owner, partial(self._apply, changes=batch))
+        return not all(row.has_points for row in rows)
+
+    def _level_moved(self, owners: Sequence[str]) -> None:
+        """For a core that is older than these users' last moves between tiers."""
+        if emptied := [owner for owner in owners if self.level_owner(owner)]:
+            self.vacuum(emptied)
+
+    def _moved_after(self, entry: int) -> list[str]:
+        """An empty core has missed no move, since all its rows are replayed as they now stand."""
+        has_moves = self.name == "user" and entry >= 0
+        return self._store.ledger.query(tiers.moved_after, entry) if has_moves else []
+
+    def _last_move(self) -> int:
+        """A replay that began after it goes at least this far, so the watermark tells of it."""
+        return self._store.ledger.query(tiers.last_move) if self.name == "user" else -1
+
     def vacuum(self, owners: Sequence[str]) -> None:
         self.core.vacuum(owners)
 
@@ -171,21 +204,38 @@ class Indexer(ABC):
         return not self._rows_after(-1, 1)
 
     def _current(self, ids: Collection[str]) -> list[Row]:
-        return self._store.ledger.query(catalogue.unerased, ids)
+        return self._store.ledger.query(catalogue.to_index, ids)
 
     def _batches(self, rows: Sequence[Row]) -> Iterator[list[Change]]:
         """What the core needs for these rows. This is the slow part, so hold no owner's lock."""
-        encoded = self._encoded([row for row in rows if row.is_live])
-        batch = [Change(row, ()) for row in rows if not row.is_live]
+        batch = [Change(row, ()) for row in rows if not row.has_points]
         size = 0
-        for row, owner, one in encoded:
-            if batch and size + len(one.terms) > _POINTS_A_BATCH:
+        for change in self._changes([row for row in rows if row.has_points]):
+            if batch and size + len(change.points) > _POINTS_A_BATCH:
                 yield batch
                 batch, size = [], 0
-            batch.append(Change(row, ranking.points(scope_of(owner), row.id, row.version, one)))
-            size += len(one.terms)
+            batch.append(change)
+            size += len(change.points)
         if batch:
             yield batch
+
+    def _changes(self, live: Sequence[Row]) -> Iterator[Change]:
+        woken = dict(self._unsealed([r for r in live if (r.id, r.version) not in self._staged]))
+        yield from woken.values()
+        for row, owner, one in self._encoded([row for row in live if row.id not in woken]):
+            yield Change(row, ranking.points(scope_of(owner), row.id, row.version, one))
+
+    def _unsealed(self, live: Sequence[Row]) -> Iterator[tuple[str, Change]]:
+        """Those whose vectors were kept when they went cold, and are this embedder's."""
+        ids = [row.id for row in live if self.name == "user"]
+        kept = self._store.ledger.query(tiers.vectors, ids) if ids else {}
+        owner_of = cache(self._store.keys.subject)
+        for row in live:
+            vectors = kept.get(row.id)
+            if vectors and vectors.embedder == self.embedder_digest:
+                owner = owner_of(row.owner)
+                if points := owner and cold.unseal(owner, row, vectors):
+                    yield row.id, Change(row, points)
 
     def _encoded(self, live: Sequence[Row]) -> list[tuple[Row, Owner, ranking.Encoded]]:
         ready, unstaged, records = [], [], []
@@ -199,21 +249,21 @@ class Indexer(ABC):
             return ready
         # The snapshot ends before the model runs: it would keep a purge from emptying the log.
         with self._store.ledger.snapshot() as connection:
-            for row in catalogue.unerased(connection, unstaged):
+            for row in catalogue.to_index(connection, unstaged):
                 owner = self._store.keys.owner(row.tenant, row.owner)
-                if owner and row.is_live:
+                if owner and row.has_points:
                     with suppress(Stale):  # erased, and about to be shredded
                         records += open_rows(self._store, connection, owner, [row], Body)
         encoded = encode(self._encoder, [record.masked for record in records])
         return ready + [(r.row, r.owner, e) for r, e in zip(records, encoded, strict=True)]
 
     def _apply(self, core: Core, changes: Sequence[Change]) -> None:
-        """Under their owners' locks. A row that has changed again is left to its later entry."""
-        now = {row.id: row.entry for row in self._current([row.id for row, _ in changes])}
-        changes = [change for change in changes if now.get(change.row.id) == change.row.entry]
+        """Under their owners' locks. A row that has changed again is left to that change."""
+        now = {(r.id, r.entry, r.core) for r in self._current([row.id for row, _ in changes])}
+        changes = [one for one in changes if (one.row.id, one.row.entry, one.row.core) in now]
         if points := [point for change in changes for point in change.points]:
             core.put(points)
-        gone = sorted((row.owner, row.id) for row, _ in changes if not row.is_live)
+        gone = sorted((row.owner, row.id) for row, _ in changes if not row.has_points)
         for owner, pairs in groupby(gone, key=lambda pair: pair[0]):
             core.remove(owner, [memory for _, memory in pairs])
 

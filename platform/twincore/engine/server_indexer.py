@@ -14,7 +14,7 @@ from functools import partial
 from typing import TypeVar
 
 from twincore.engine.embedding import Embedder
-from twincore.engine.indexer import STEP, Indexer, Progress, is_embedder
+from twincore.engine.indexer import STEP, Change, Indexer, Progress, is_embedder
 from twincore.errors import Unavailable
 from twincore.storage.cores._remote import CollectionGone, RemoteCore
 from twincore.storage.cores.contract import Core, CoreError
@@ -94,17 +94,20 @@ class ServerIndexer(Indexer):
     def _level(self, rows: Sequence[Row], seconds: float | None, *, fresh: bool = False) -> None:
         """With `fresh`, what this process has staged is taken to be absent from the core."""
         staged = {r.id for r in rows if fresh and (r.id, r.version) in self._staged}
-        missing = self._missing([r for r in rows if r.is_live and r.id not in staged])
+        missing = self._missing([r for r in rows if r.has_points and r.id not in staged])
         # Another process may be putting them now, and waiting is cheaper than the model.
         for owner in {row.owner for row in missing}:
             with self._owners_locked([owner], seconds):
                 pass
         wanted = staged | {row.id for row in self._missing(missing)}
-        for batch in self._batches([r for r in rows if not r.is_live or r.id in wanted]):
+        for batch in self._batches([r for r in rows if not r.has_points or r.id in wanted]):
             with self._owners_locked({change.row.owner for change in batch}, seconds):
-                if not is_embedder(self._store, self._encoder):
-                    raise CoreError("another process has changed the embedder")
                 self._apply(self._core, batch)
+
+    def _apply(self, core: Core, changes: Sequence[Change]) -> None:
+        if not is_embedder(self._store, self._encoder):
+            raise CoreError("another process has changed the embedder")
+        super()._apply(core, changes)
 
     def _missing(self, rows: Sequence[Row]) -> list[Row]:
         held = self._core.versions([r.id for r in rows], {r.id: r.owner for r in rows})
@@ -160,13 +163,15 @@ class ServerIndexer(Indexer):
         """Level every row up to the ledger's present head, unless the deadline comes first."""
         store = self._store
         watermark = self._core.watermark
-        size = store.size()
+        last_move, size = self._last_move(), store.size()
         replayed = store.get(self._replayed)
         if watermark >= size:  # the ledger has been restored
             self._clear()
             watermark = -1
-        elif replayed is not None and watermark < replayed and not self.behind:
-            self._fall_behind()
+        elif replayed is not None and watermark < replayed:  # the core has gone back
+            if not self.behind:
+                self._fall_behind()
+            self._level_moved(self._moved_after(watermark))
         if watermark < 0 and self.behind and not self.is_empty():
             _log.warning("The %s core is being rebuilt from the ledger.", self.name)
         self.applied, done = watermark, 0
@@ -179,6 +184,9 @@ class ServerIndexer(Indexer):
                 if progress:
                     progress(min(done, total), total)
             if len(rows) < STEP or self.applied >= size:
+                if 0 <= self.applied < last_move:
+                    self._core.flush(last_move)
+                    self.applied = last_move
                 self._note_level(size, replayed)
                 return True
             if time.monotonic() > deadline:

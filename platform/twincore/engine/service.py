@@ -43,13 +43,16 @@ class Service:
         self.clock = clock
         self.recognizers = recognizers
         self.vaults = Vaults(store)
-        self.views = Views(store)
+        self.views = Views(store, clock)
         keys = store.keys.database
         self.limits = SharedLimits(keys) if isinstance(keys, Postgres) else Limits()
         self.admission = Admission()
         self.edit_locks = NamedLocks()
         # A pool for each core, so that one that hangs cannot take the other's threads.
         self.searchers = {core: ThreadPoolExecutor(64, f"twincore-{core}") for core in CORES}
+        # Waking goes on after the recall that began it has answered.
+        self.wakers = ThreadPoolExecutor(4, "twincore-wake")
+        self.wake_locks = NamedLocks()
         # Held by a purge, and by whatever must not see one half done.
         self.purging = store.lock("purge")
         self.work_is_owed = threading.Event()
@@ -149,7 +152,7 @@ class Service:
                 indexer.flush()
 
     def close(self) -> None:
-        for pool in self.searchers.values():
+        for pool in (*self.searchers.values(), self.wakers):
             pool.shutdown(cancel_futures=True)
         if self.loaded_index:
             self.loaded_index.close()

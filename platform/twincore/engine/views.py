@@ -11,8 +11,9 @@ from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
-from cachetools import LRUCache
+from cachetools import Cache, LRUCache
 
+from twincore.clock import Clock
 from twincore.engine import metadata, timeline
 from twincore.engine.memo import Kept, Memo
 from twincore.engine.metadata import Columns, MetadataIndex, Positions
@@ -49,9 +50,11 @@ def _oldest_first(topics: Iterable[Kept]) -> list[timeline.Span]:
 class View:
     """`index` is replaced whole, so it can be read with no lock. All else needs `lock`."""
 
-    def __init__(self, shortened: shortenings.Shortenings = ()) -> None:
+    def __init__(self, tenant: str, shortened: shortenings.Shortenings) -> None:
         self.shortened = shortened
         self.lock = threading.Lock()
+        self.tenant = tenant
+        self.used_at = 0.0
         self.seen = -1
         self.index = _NOTHING
         self.tasks: dict[str, Task] = {}  # by slot, and only those that were asked for
@@ -180,8 +183,9 @@ class View:
 
 
 class Views:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, clock: Clock) -> None:
         self._store = store
+        self._clock = clock
         self._lock = threading.Lock()
         self._views: LRUCache[str, View] = LRUCache(
             _CACHED_KILOBYTES, lambda view: min(view.kilobytes, _CACHED_KILOBYTES // 2)
@@ -193,7 +197,8 @@ class Views:
         with self._lock:
             view = self._views.get(owner.id)
             if view is None or view.shortened != shortened:
-                view = self._views[owner.id] = View(shortened)
+                view = self._views[owner.id] = View(owner.tenant, shortened)
+            view.used_at = self._clock().timestamp()
             return view
 
     def _weigh_again(self, owner: Owner, view: View) -> None:
@@ -283,6 +288,11 @@ class Views:
             for some in chunks(live, _STEPS_AT_ONCE):
                 for record in open_rows(self._store, connection, owner, some, Body):
                     task.steps[record.id] = replace(info_of(record), metadata={})
+
+    def hot(self) -> dict[str, View]:
+        """By owner. Looking does not count as a use."""
+        with self._lock:
+            return {owner: Cache.__getitem__(self._views, owner) for owner in self._views}
 
     @property
     def has_room(self) -> bool:

@@ -100,7 +100,7 @@ class Runtime:
         jobs = schedule.JOBS
         if self.service.settings.server:
             jobs = {"eviction": schedule.Job(after_erasure.Eviction(self.service), 1)}
-        jobs = {**jobs, "key use": schedule.KEY_USES}
+        jobs = {**jobs, "key use": schedule.KEY_USES, "hot tier": schedule.CLOSE_IDLE}
         self._stack.callback(schedule.Scheduler(self.service, jobs).stop)
 
     def close(self) -> None:

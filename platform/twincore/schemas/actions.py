@@ -113,6 +113,8 @@ class Action(StrEnum):
     REINDEX = "reindex", "Cores rebuilt", "重建内核"
     ROTATE_SIGNING_KEY = "rotate.signing-key", "Signing key rotated", "轮换签名密钥"
     ROTATE_MASTER_KEY = "rotate.master-key", "Master key rotated", "轮换主密钥"
+    COOL = "cool", "Went cold", "转入冷层"
+    WAKE = "wake", "Woken", "唤醒"
     PURGE = "purge", "Erased data purged", "清理已清除的数据"
     REQUEST_RESTORE = "request.restore", "Request restored", "恢复请求"
     MIGRATE = "migrate", "Moved to server mode", "迁至服务器模式"

@@ -70,6 +70,20 @@ class Check:
         return datetime.fromtimestamp(self.checked, UTC)
 
 
+class TierSize(Answer):
+    users: int = 0
+    memories: int = 0
+
+
+class Tiers(Answer):
+    """Hot is what this process has open, and is counted among warm or cold too."""
+
+    hot: TierSize
+    warm: TierSize
+    cold: TierSize
+    counted_at: datetime | None
+
+
 class Publication(Answer):
     time: datetime
     size: int

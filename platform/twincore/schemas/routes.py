@@ -124,6 +124,7 @@ ROUTE = _read("route", "POST /v1/route", memories.RouteQuestion, memories.Routed
 _ONLOOKERS = _any("agent", "officer")
 DELETE_MANY = Route("delete-many", "POST /v1/memories/delete", scopes.Deletion, scopes.Deleted, _ONLOOKERS)
 MERGE = Route("users.merge", "POST /v1/users/merge", scopes.Merge, scopes.Merged, _ONLOOKERS)
+WAKE = _read("users.wake", "POST /v1/users/wake", scopes.Wake, scopes.Woken, _AGENT)
 ADD_FACT = Route("facts.add", "POST /v1/facts", facts.NewFact, facts.Fact, _AGENT, 201, stores=True)
 FACTS = _read("facts.list", "POST /v1/facts/list", facts.FactQuestion, Page[facts.Fact], _ONLOOKERS)
 SCENES = _read("scenes.list", "POST /v1/scenes/list", facts.SceneListing, Page[facts.Scene], _ONLOOKERS)
@@ -219,5 +220,6 @@ SEARCH_WHOLE = Route("console.trail", "", audit.Selection, list[audit.Entry], _P
 ROLES_HELD = _read("console.roles", "", Nothing, set[str], _RULE_READERS)
 MASKED_NOTE = _read("console.note", "", console.NoteQuestion, str, _REVIEWER)
 VERIFICATION = _read("console.verification", "", console.Verification, console.Check, _VERIFIERS)
+TIERS = _read("console.tiers", "", Nothing, console.Tiers, _VERIFIERS)
 PUBLICATION: Route[Nothing, console.Publication | None] = _read("console.publication", "", Nothing, console.Publication, _VERIFIERS)
 # fmt: on

@@ -145,6 +145,17 @@ class Merged(Answer):
     indexed: bool = True
 
 
+class Wake(Request):
+    user_id: Name | None = None
+    purpose: Slug | None = None
+
+
+class Woken(Answer):
+    """`ready` is false if the deadline came first. Waking then goes on."""
+
+    ready: bool
+
+
 # The library's keyword arguments for these requests.
 class DeleteOptions(NarrowOptions, total=False):
     user_id: str | None

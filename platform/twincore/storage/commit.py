@@ -16,7 +16,7 @@ from twincore.storage.database import Connection
 from twincore.storage.owner import Owner
 from twincore.storage.records import Entries, Kind, Record, Stale, open_version, versions
 from twincore.storage.store import Store
-from twincore.storage.tables import catalogue, extractions, idempotency, purges, statuses
+from twincore.storage.tables import catalogue, extractions, idempotency, purges, statuses, tiers
 from twincore.storage.tables.statuses import SubjectStatus
 from twincore.storage.versions import _BY_THE_LEDGER, Placed, Routed, Version, stored_traits
 from twincore_audit import Appender, Draft, Rows
@@ -98,6 +98,15 @@ class Commit:
     def set_status(self, subject: str, status: SubjectStatus) -> None:
         statuses.update(self.connection, subject, status)
         self._statuses.pop(subject, None)
+
+    def set_tier(self, subject: str, tier: tiers.Tier) -> None:
+        tiers.put(self.connection, subject, tier)
+        self._statuses.pop(subject, None)
+
+    def _note_memory(self, owner: Owner) -> None:
+        """The tiers' job looks at a user whom it has finished with only if it is told to."""
+        if (status := self.status(owner)).recorded and status.tier.due is None:
+            self.set_tier(owner.id, status.tier._replace(due=0))
 
     def require_in_force(self, caller: Caller, decision: Decision | None) -> None:
         """No request outlasts the table that routed it, or the revocation of its key."""
@@ -187,6 +196,8 @@ class Commit:
         header = {"core": placement.core, "memory": version.id, "rule": placement.rule}
         entries = self._log_change(caller, action, bodies, owner, **header)
 
+        if action.does & Does.EMBEDS:
+            self._note_memory(owner)
         before = version.previous.row if version.previous else None
         row = catalogue.row_of(
             version.id, owner.tenant, owner.id, placement.core, entries.operation
@@ -194,6 +205,8 @@ class Commit:
         row = (before or row).stored(body, entries.semantic, self.now.timestamp())
         if before:
             catalogue.update(self.connection, row)
+            if row.core != catalogue.NO_CORE:
+                tiers.drop_vectors(self.connection, [row.id])
             used = catalogue.values_used(self.connection, owner.id, row.id)
             catalogue.add_uses(self.connection, row, masked.value_ids - used)
         else:
@@ -267,6 +280,9 @@ class Commit:
         first, last = logged[0].operation, logged[-1].semantic
         moved = row._replace(owner=target.id, first_entry=first, entry=last, slot=slot)
         catalogue.move(self.connection, row, moved.ending_by(body.expiry), values)
+        if action is Action.MOVE:
+            tiers.drop_vectors(self.connection, [row.id])
+            self._note_memory(target)
 
     def destroy(
         self, caller: Caller, owner: Owner, rows: Sequence[catalogue.Row], action: Action
@@ -289,6 +305,7 @@ class Commit:
             catalogue.update(connection, row.removed(state, entries.semantic))
         catalogue.unlink(connection, owner.id, ids)
         extractions.drop(connection, ids)
+        tiers.drop_vectors(connection, ids)
         idempotency.forget_requests(connection, ids)
         purges.owe(connection, purges.Row(owner.id, owner.tenant, entries.semantic))
 

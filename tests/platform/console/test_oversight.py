@@ -6,7 +6,7 @@ import re
 
 import pytest
 from support.deployment import refused
-from support.tables import table_with
+from support.tables import table_with, user_rule
 
 import twincore_audit
 from twincore.operations import dispatch
@@ -31,6 +31,16 @@ def test_the_charts_count_by_core_and_by_type(site, officer):
     site.memory.recall("meals")
     text = officer.open("?charts=1&days=91")
     assert "User core 1 System core 2 Both cores 0" in text and "Email address 2" in text
+
+
+def test_the_overview_gives_the_size_of_each_tier(site, officer):
+    site.activate(table_with(user_rule(cold_after_days=1)))
+    site.memory.remember_many({"text": text, "user_id": "idle"} for text in ("Tea.", "Rice."))
+    site.clock.advance(days=1)
+    site.run_jobs()
+    site.clock.advance(days=-1)  # or the officer's session has ended
+    assert re.search(r"Cold.*?Users: 1 · Memories: 2", officer.open("/"), re.DOTALL)
+    assert "Idle days until cold" in officer.open("/rules")
 
 
 def test_a_suspended_agent_is_shown_and_restored(site, officer):

@@ -23,6 +23,7 @@ from support.interleaving import scheduler, storage
 from twincore import Unavailable
 from twincore.operations.admin.recovery import Overrides
 from twincore.operations.admin.restore import restore
+from twincore.operations.jobs import segments
 from twincore.operations.jobs.schedule import JOBS
 from twincore.schemas import routes as routes
 from twincore.settings import Settings
@@ -39,7 +40,7 @@ from twincore_guard import Guard
 
 _PRIMITIVES = ("Lock", "RLock", "Condition", "Event", "Semaphore")
 _CORE_CHANGES = ("put", "remove", "remove_scope", "vacuum", "flush", "clear")
-_CORE_READS = ("nearest", "match", "versions")
+_CORE_READS = ("nearest", "match", "versions", "points")
 _ADVISORY_LOCK = re.compile(r"pg_(advisory(?:_xact)?_lock(?:_shared)?\([^()]*\))")
 _LOCK_TIMEOUT = re.compile(r"lock_timeout = (\d+)")
 _TABLE = re.compile(r"(?:FROM|INTO|UPDATE) \"?(\w+)")
@@ -161,7 +162,7 @@ class _Connections:
                 self._await_readers(cursor, database)
             execute(dialect, cursor, sent, *rest)
 
-        verb = statement.split(None, 1)[0]
+        verb = statement.split(None, 1)[0].replace("WITH", "INSERT")
         label = " ".join([database.name, verb, *_TABLE.findall(statement)[:1]])
         durable = verb == "VACUUM" or "wal_checkpoint" in statement
         error = dialect.loaded_dbapi.OperationalError("injected")
@@ -241,7 +242,7 @@ def _watch_files(patch):
 
 
 def _save_time(patch):
-    """The real encoder runs once for each input, and users share a few shards."""
+    """The real encoder runs once for each input, users share a few shards, and all are indexed."""
     known = {}
 
     def once(method, encoder, *arguments):
@@ -253,6 +254,7 @@ def _save_time(patch):
     for name in ("embed", "states"):
         _wrap(patch, Encoder, name, once)
     patch.setattr(qdrant, "SHARDS", 2)
+    patch.setattr(segments, "BEHIND", 1)
 
 
 def warm(site):
@@ -275,8 +277,9 @@ def run_job(site, name):
 
 def remains_of(site, subject):
     """The tables that still have something of an erased subject. fsck looks in the cores."""
-    entries, bodies = chain.tables["entries"], chain.tables["bodies"]
-    theirs = sa.select(entries.c.idx).where(entries.c.subject == subject)
+    bodies = chain.tables["bodies"]
+    with site.store.ledger.read() as connection:
+        theirs = [entry.header.index for entry in site.store.entries(connection, subject=subject)]
     owned = (table for table in schema.ledger.tables.values() if "owner" in table.c)
     in_ledger = {table: table.c.owner == subject for table in owned}
     in_ledger[bodies] = bodies.c.idx.in_(theirs) & bodies.c.sealed.is_not(None)

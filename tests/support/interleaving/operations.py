@@ -8,11 +8,13 @@ from support.deployment import Deployment
 from support.interleaving import internals, storage
 from support.interleaving.internals import routes
 from support.interleaving.model import History
-from support.tables import ERRAND, table_with
+from support.tables import ERRAND, table_with, user_rule
 
 REVEALED = {"reveal": True, "purpose": "test"}
 _WRITE_REFUSALS = ("erased", "restricted", "contended")
 _FIRST = "<EMAIL_ADDRESS_1>"
+# Only the operations on tiers move the clock, and by enough for this.
+_TIERS = user_rule(cold_after_days=0.5)
 
 
 @dataclass
@@ -78,9 +80,9 @@ def set_state(actor):
         actor.site.memory.set_state({actor.name: text}, user_id=actor.user, session_id="one")
 
 
-def declare_workflow(actor):
-    if "errand" not in actor.site.call(routes.RULES).table:
-        actor.site.activate(table_with(workflows=[ERRAND]))
+def set_up(site):
+    """Every run has tiers on, and a workflow."""
+    site.activate(table_with(_TIERS, workflows=[ERRAND]))
 
 
 def move(actor):
@@ -187,6 +189,23 @@ def recall(actor):
     with actor.history.call("search") as call:
         hits = actor.site.memory.recall("mail", user_id=actor.user, **REVEALED)
         call.answer = [hit.text for hit in hits]
+        # It lacks nothing, unless it says so or the user is restricted.
+        if not (hits.degraded or actor.history.of("restrict", "hold")):
+            call.kind = "read"
+
+
+def fall_idle(actor):
+    actor.site.clock.advance(days=1)
+
+
+def go_cold(actor):
+    fall_idle(actor)
+    internals.run_job(actor.site, "tiers")
+
+
+def wake(actor):
+    with actor.history.call("wake"):
+        actor.site.memory.wake(actor.user)
 
 
 def export(actor):
@@ -240,7 +259,7 @@ def job(name):
 def propose(actor):
     site = actor.site
     rule = f"{{id: added-{site.size()}, when: {{purpose: unused}}, refuse: Not this.}}"
-    table = table_with(rule, workflows=[ERRAND])
+    table = table_with(rule, _TIERS, workflows=[ERRAND])
     proposal = site.call(routes.PROPOSE, table=table, reason="a test")
     site.call(routes.APPROVE, site.key("reviewer", name=f"reviewer-{site.size()}"), id=proposal.id)
     return proposal.id
@@ -277,7 +296,7 @@ OPERATIONS = {
     "failed write": Operation(failed_write, "known"),
     "failed first write": Operation(failed_write, "new", retry=retried_write),
     "state": Operation(set_state),
-    "move": Operation(move, prepare=declare_workflow, weight=0.5),
+    "move": Operation(move, weight=0.5),
     "block": Operation(set_block, weight=0.5),
     "mask": Operation(mask, weight=0.5),
     "bind": Operation(bind, "known", weight=0.5),
@@ -299,6 +318,10 @@ OPERATIONS = {
     "erase": Operation(erase, retry=erase, weight=2),
     "sweep": Operation(job("orphans"), prepare=interrupted_write),
     "purge": Operation(job("purge"), "known", prepare=write_and_delete),
+    "cool": Operation(job("tiers"), "known", prepare=fall_idle),
+    "recall of a cold user": Operation(recall, "known", prepare=go_cold),
+    "wake": Operation(wake, "known", prepare=go_cold, weight=0.5),
+    "index": Operation(job("segments"), "known", weight=0.5),
     "activate": Operation(activate, prepare=propose, weight=0.1),
     "backup": Operation(back_up, weight=0.2),
 }
@@ -316,6 +339,9 @@ ALSO_FAULTED = (
     "sweep",
     "mask",
     "merge",
+    "cool",
+    "recall of a cold user",
+    "index",
 )
 
 # The texts in an exported record of each kind. The name of its slot begins with that kind, and

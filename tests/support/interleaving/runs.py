@@ -11,7 +11,7 @@ from support.deployment import Deployment
 from support.interleaving import internals, scheduler, storage
 from support.interleaving.internals import routes
 from support.interleaving.model import Erasure, History, describe
-from support.interleaving.operations import OPERATIONS, RECORDS, REVEALED, Actor, remember
+from support.interleaving.operations import OPERATIONS, RECORDS, REVEALED, Actor, remember, set_up
 
 from twincore import NotFound, TwincoreError
 
@@ -162,9 +162,11 @@ class Bench:
             server = self._cluster.new_server()
             self.sites.append(Deployment(live, server=server))
             self.sites.append(Deployment(live, self.sites[0].clock, server=server))
+            set_up(self.sites[0])
         else:
             if not template.exists():
-                Deployment(template).close()
+                with closing(Deployment(template)) as site:
+                    set_up(site)
             self.sites.append(Deployment(shutil.copytree(template, live)))
         for site in self.sites:
             internals.warm(site)
@@ -212,6 +214,9 @@ def _check(site, history, user, before):
         records = site.memory.export(user)["records"]
         texts += [text for record in records for text in RECORDS[record["kind"]](record)]
     history.check_view("the store", texts)
+    if summary and not summary.restricted and history.of("job", "wake"):
+        hits = site.memory.recall("mail", user_id=user, **REVEALED)
+        history.check_view("a last recall", [hit.text for hit in hits], whole=_is_memory)
     for call in history.of("read", "search", outcome="done"):
         whole = _is_memory if call.kind == "read" else lambda slot: False
         history.check_view(f"`{call}`", call.answer, call.start, call.end, whole=whole)

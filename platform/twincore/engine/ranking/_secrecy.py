@@ -1,7 +1,8 @@
 """What keeps a core's files from being read without the scope's secret.
 
 Neither step is encryption: similarities and term counts within a scope survive, which is why
-erasure also purges the files. Changing either means raising the cores' `FORMAT`.
+erasure also purges the files. Changing either means raising the cores' `FORMAT`, and that
+of `engine/cold.py`.
 """
 
 import hashlib

@@ -53,6 +53,7 @@ from twincore.schemas.scopes import (
     MemoryVersion,
     Merged,
     MessageOptions,
+    Woken,
 )
 from twincore.schemas.state import Snapshot, SnapshotOptions, StateOptions, Task, TaskListOptions
 from twincore.schemas.subjects import Receipt
@@ -177,6 +178,10 @@ class Twincore(OfficerCalls, ReviewerCalls):
     def merge(self, source: str, target: str) -> Merged:
         """Give one user all that another has, as when a visitor signs in. It cannot be undone."""
         return self._transport.call(routes.MERGE, {"source": source, "target": target})
+
+    def wake(self, user_id: str | None = None, *, purpose: str | None = None) -> Woken:
+        """Have a cold user's memory ready before their first recall, as when they open a chat."""
+        return self._transport.call(routes.WAKE, {"user_id": user_id, "purpose": purpose})
 
     def add_fact(self, relation: str, value: str, **options: Unpack[NewFactOptions]) -> Fact:
         """Record a fact about the user, or about another `subject`."""

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from twincore.engine import metadata
 from twincore.engine.indexer import Indexer
 from twincore.engine.service import Service
 from twincore.errors import SetupError
 from twincore.operations.admin import (
     catalogue_check,
+    derived_check,
     freshness,
     lost_keys,
     reconcile,
@@ -30,7 +30,7 @@ from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
 from twincore.storage.database import chunks
 from twincore.storage.store import Store
-from twincore.storage.tables import actors, catalogue, holds, purges, segments
+from twincore.storage.tables import actors, catalogue, holds, purges, tiers
 from twincore_audit import Tampered
 
 _SHOWN = 20
@@ -64,7 +64,7 @@ def fsck(service: Service, caller: Caller, request: Fsck) -> Checked:
         if request.repair:
             purge.purge(service)
     if request.repair or not any(fault.store == "catalogue" for fault in faults):
-        faults += _check_metadata(service, request.repair)
+        faults += derived_check.check(service, repair=request.repair)
     for core, indexer in service.index.indexers.items():
         try:
             faults += _check_core(service, indexer, request.repair, replayed)
@@ -149,19 +149,6 @@ def _check_value_index(store: Store, repair: bool) -> Iterator[Fault]:
         yield Fault(store="value index", problem=problem, repaired=repair)
 
 
-def _check_metadata(service: Service, repair: bool) -> Iterator[Fault]:
-    store = service.store
-    tenants = {tenant.id: tenant for tenant in store.keys.tenants()}
-    for id in store.ledger.query(segments.owners):
-        owner = tenants.get(id) or store.keys.subject(id)
-        if owner and metadata.differs(store, owner):
-            if repair:
-                metadata.rebuild(store, owner)
-                service.views.forget(id)
-            problem = f"that of {id} differs from the ledger"
-            yield Fault(store="metadata index", problem=problem, repaired=repair)
-
-
 def _check_core(service: Service, indexer: Indexer, repair: bool, replayed: bool) -> list[Fault]:
     fault = partial(Fault, store=f"{indexer.name} core")
     if indexer.is_empty() and not indexer.may_hold_points():
@@ -188,12 +175,16 @@ def _compare(service: Service, indexer: Indexer) -> Iterator[str]:
             points[memory].add((scope, version))
     with service.store.ledger.snapshot() as connection:
         erased, merged = purges.erased_subjects(connection), purges.merged_subjects(connection)
+        moving = {*tiers.moved_after(connection, applied)}
+        moving.update(*(tiers.in_state(connection, state) for state in ("cooling", "waking")))
         for row in catalogue.every(connection, indexer.name):
             found = {one for one in points.pop(row.id, ()) if one[0] not in merged}
-            wanted = {(row.owner, row.version)} if row.is_live else set()
-            if row.entry > applied or row.owner in erased or found == wanted:
+            wanted = {(row.owner, row.version)} if row.has_points else set()
+            if row.entry > applied or row.owner in erased or row.owner in moving or found == wanted:
                 continue
-            if found:
+            if row.is_live and not wanted:
+                yield f"memory {row.id} is cold, and yet has a point"
+            elif found:
                 yield f"memory {row.id} has a point that the ledger did not put there"
             else:
                 yield f"memory {row.id} is missing"

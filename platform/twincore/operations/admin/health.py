@@ -8,7 +8,7 @@ from twincore import metrics
 from twincore.engine.index import Index
 from twincore.engine.service import Service
 from twincore.errors import TwincoreError
-from twincore.operations.jobs import queue
+from twincore.operations.jobs import census, queue
 from twincore.storage import writable
 from twincore.storage.cores.contract import CoreError
 from twincore.storage.tables import register
@@ -69,5 +69,9 @@ def update_gauges(service: Service) -> None:
     with suppress(*_FAILURES):
         now = service.clock().timestamp()
         metrics.OVERDUE.set(service.store.ledger.query(register.count_overdue, now))
+        sizes = census.sizes(service)
+        for tier, size in (("hot", sizes.hot), ("warm", sizes.warm), ("cold", sizes.cold)):
+            metrics.TIER_USERS.labels(tier).set(size.users)
+            metrics.TIER_MEMORIES.labels(tier).set(size.memories)
         for name, indexer in _index(service).indexers.items():
             metrics.INDEX_LAG.labels(name).set(indexer.backlog())

@@ -7,6 +7,7 @@ from typing import get_args
 from twincore.engine.service import Service
 from twincore.errors import Invalid, NotFound
 from twincore.operations.handlers import handles
+from twincore.operations.jobs import census
 from twincore.operations.memory import screening
 from twincore.operations.review import proposals
 from twincore.operations.subjects import details, doubts, holds
@@ -17,6 +18,7 @@ from twincore.schemas.console import (
     ClosedRequests,
     NoteQuestion,
     PurposeQuestion,
+    Tiers,
     UserCookie,
     Viewer,
 )
@@ -45,6 +47,11 @@ def viewer(service: Service, caller: Caller, _: Nothing) -> Viewer:
         tenant=service.store.keys.tenant_name(caller.tenant),
         sees_proposals=proposals.may_see(service, caller),
     )
+
+
+@handles(routes.TIERS)
+def tier_sizes(service: Service, caller: Caller, _: Nothing) -> Tiers:
+    return census.sizes(service, caller.tenant)
 
 
 @handles(routes.MASKED_NOTE)

@@ -14,7 +14,16 @@ from twincore.logs import describe
 from twincore.operations import keys
 from twincore.operations.audit import watch
 from twincore.operations.facts import extraction
-from twincore.operations.jobs import clock_watch, expiry, publishing, purge, rotation, segments
+from twincore.operations.jobs import (
+    census,
+    clock_watch,
+    cooling,
+    expiry,
+    publishing,
+    purge,
+    rotation,
+    segments,
+)
 from twincore.storage import indexing
 from twincore.storage.cores.contract import CoreError
 from twincore_audit import AuditError
@@ -50,12 +59,15 @@ JOBS = {
     "orphans": Job(purge.sweep_orphans, 600),
     "value index": Job(lambda service: indexing.catch_up(service.store.keys), 600, apart=True),
     "segments": Job(segments.keep, 5, apart=True),
+    "tiers": Job(cooling.cool, 5, apart=True),
+    "census": Job(census.take_if_due, 15, apart=True),
     "vacuum": Job(purge.vacuum_ledger_if_due, 5),
     "checkpoint": Job(publishing.publish_if_due, 1, apart=True),
     "extraction": Job(extraction.extract, 2, apart=True),
 }
 # Each process that serves requests runs this for itself, and once more as it stops.
 KEY_USES = Job(keys.save_uses, 30)
+CLOSE_IDLE = Job(cooling.close_idle, 10)
 
 
 def run(service: Service, name: str, job: Job) -> bool:

@@ -13,7 +13,7 @@ from twincore.engine.indexer import Indexer, scope_of
 from twincore.engine.service import Service
 from twincore.engine.visibility import Visibility
 from twincore.operations.handlers import handles
-from twincore.operations.memory import published, read, relatedness, sessions, superseded
+from twincore.operations.memory import published, read, relatedness, sessions, superseded, waking
 from twincore.operations.memory.excerpts import Excerpt, excerpts
 from twincore.operations.memory.read import Reading
 from twincore.schemas import routes
@@ -23,7 +23,8 @@ from twincore.schemas.memories import Hit, Memory, Passage, Recall, Recalled
 from twincore.storage.caller import Caller
 from twincore.storage.commit import Commit
 from twincore.storage.cores.contract import CoreError
-from twincore.storage.records import Record
+from twincore.storage.records import Record, Stale
+from twincore.storage.tables.tiers import Tier
 
 _log = logging.getLogger(__name__)
 # Decay reorders results, so under it more candidates are ranked than are returned.
@@ -31,6 +32,8 @@ _DECAY_CANDIDATES = 50
 # Recall has no cut-off. Only a result with this share of the best score counts as used.
 _USED = 0.7
 _CATCH_UP_SECONDS = 1
+# Waking may take this share of the deadline. The rest is for searching what is warm by then.
+_WAKING = 0.8
 # However faded, a memory keeps this share of its score, so a strong match still surfaces.
 _FLOOR = 0.5
 
@@ -79,12 +82,16 @@ def recollect(
     reading = read.begin(service, caller, request)
     visibilities, crossing = _visibilities(reading)
 
-    # 2. Search the cores that the rule names.
+    # 2. Search the cores that the rule names, once a cold user is awake.
     with metrics.STAGE.labels("search").time():
         questions = _questions(reading, visibilities)
+        seconds = service.settings.recall_deadline_seconds
+        deadline, user = time.monotonic() + seconds, reading.user_visibility
+        tier = waking.within(reading, user.owner, _WAKING * seconds) if user else Tier()
         ranked, outdated, degraded = _search(
-            reading, visibilities, questions, request.limit, related_only
+            reading, visibilities, questions, request.limit, related_only, deadline
         )
+        degraded |= tier.state is not None
 
     # 3. Open the best from the ledger, and order them by decay and by what is still true.
     ids = [*ranked, *(one.successor for one in outdated if one.successor)]
@@ -98,6 +105,8 @@ def recollect(
 
     # 4. Log the read, before any result leaves.
     def work(commit: Commit) -> None:
+        if user and not degraded and commit.status(user.owner).tier.entry != tier.entry:
+            raise Stale  # they went cold during the search
         reading.log(commit, Action.RECALL, records)
         if crossing:
             rule = reading.decision.rule
@@ -146,13 +155,13 @@ def _search(
     questions: _Questions,
     limit: int,
     related_only: bool,
+    deadline: float,
 ) -> _Found:
     """Every core's best, and whether one was down, behind or late."""
     service = reading.service
     if not questions:
         return {}, [], False
     index = service.index
-    deadline = time.monotonic() + service.settings.recall_deadline_seconds
     indexers = [index.indexers[visibility.owner.core] for visibility in visibilities]
     searches = [
         service.searchers[indexer.name].submit(

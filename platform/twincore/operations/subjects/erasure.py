@@ -31,6 +31,7 @@ from twincore.storage.tables import (
     register,
     segments,
     statuses,
+    tiers,
     vault,
 )
 from twincore.storage.tables.purges import Left, Removed
@@ -152,7 +153,8 @@ def commit_erasure(
             choices.set_blocked(commit, row.block, on=True)
         register.update(connection, row._replace(status="pending", closed_at=None))
         _journal(commit, subject, row, "erased")
-    is_first = not statuses.read(connection, subject).erased
+    before = statuses.read(connection, subject)
+    is_first = not before.erased
     commit.set_status(subject, SubjectStatus(erased_entry=entry))
     for hold in holds.of_subject(connection, subject):
         holds.drop(connection, hold.id)
@@ -164,6 +166,7 @@ def commit_erasure(
         vault_values=len(commit.store.keys.database.query(vault.ids_of, subject)),
         api_keys=len(bound),
         merged=len(merged),
+        cold_vectors=tiers.count_points(connection, subject) if before.tier.state else 0,
         # Deleted memories count, since their vectors may be in the files still. After an earlier
         # erasure the catalogue no longer tells.
         never_embedded=is_first and not catalogue.was_ever_embedded(connection, subject),
@@ -246,8 +249,9 @@ def _clear_ledger(store: Store, subject: str, removed: Removed) -> Removed:
             purges.keep_counts(connection, subject, removed)
     with store.ledger.write() as connection:
         catalogue.drop_owner(connection, subject)
-        for table in (idempotency, extractions, segments):
+        for table in (idempotency, extractions, segments, tiers):
             table.drop_owner(connection, subject)
+        tiers.put(connection, subject, tiers.Tier())
         register.drop_details(connection, subject)
     return removed
 

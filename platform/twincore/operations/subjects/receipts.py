@@ -112,6 +112,8 @@ def statement(row: Row, removed: Removed, now: datetime, residue: Residue) -> di
         ("ledger", "API keys bound to the user, revoked", removed.api_keys),
         ("user core", "vectors, with their keyword hashes", removed.vectors),
     ]
+    if removed.cold_vectors:
+        went.append(("ledger", "sealed vectors of the cold tier", removed.cold_vectors))
     if removed.merged:
         what = "subjects that were merged into this one, with their keys and their entries' bodies"
         went.append(("key store and ledger", what, removed.merged))

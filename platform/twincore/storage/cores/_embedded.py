@@ -151,6 +151,17 @@ class EmbeddedCore(Core):
                     # No search or erasure would ever reach a point in the wrong shard.
                     yield scope, memory, version if self._shard_name(scope) == slot.name else -1
 
+    def points(self, scope: str) -> list[Point]:
+        slot = self._slot(scope)
+        with engine_errors("read its points"), slot.changing:
+            with slot.engine:
+                shard = self._load(slot)
+            return (
+                [point for page in _paged(slot, shard.points(scope)) for point in page]
+                if shard
+                else []
+            )
+
     def clear(self) -> None:
         with engine_errors("clear"), self._upkeep:
             self._check_open()

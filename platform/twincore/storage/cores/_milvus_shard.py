@@ -84,7 +84,8 @@ class MilvusShard:
         whole = dense & rows.keys()
         yield [_label(rows[i]) if i in whole else label(i, {}) for i in dense | rows.keys()]
 
-    def points(self) -> Iterator[list[Point]]:
+    def points(self, scope: str | None = None) -> Iterator[list[Point]]:
+        """A shard holds one scope."""
         self._settle()
         ids = [row["id"] for row in self._terms.query(output_fields=["id"])]
         # Each query walks every row, so a fixed page size would make this quadratic.

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from twincore.storage.cores.contract import (
     MAX_PASSAGES,
     TERM_SPACE,
@@ -39,8 +41,8 @@ class Shard(Protocol):
     def labels(self) -> Iterator[list[Label]]:
         """Every point's label, in pages. Searches may run between pages; changes may not."""
 
-    def points(self) -> Iterator[list[Point]]:
-        """Every well-formed point, paged like `labels`."""
+    def points(self, scope: str | None = None) -> Iterator[list[Point]]:
+        """Every well-formed point, or those of one scope, paged like `labels`."""
 
     def flush(self) -> Seal: ...
 
@@ -66,6 +68,17 @@ def label(point_id: object, fields: Mapping[str, Any]) -> Label:
         return scope, memory, version
     # A stranger's fields may hold anything, so they are not passed on.
     return "", f"point-{point_id}", -1
+
+
+def point_of(point_id: Any, fields: Mapping[str, Any] | None, vectors: Any) -> Point | None:
+    """From a record of Qdrant's, unless it is malformed."""
+    scope, memory, version = label(point_id, fields or {})
+    if version < 0 or "dense" not in (vectors or {}):
+        return None
+    sparse = vectors.get("terms")
+    terms = dict(zip(sparse.indices, sparse.values, strict=True)) if sparse else {}
+    dense = np.array(vectors["dense"], dtype=np.float32)
+    return Point(scope, memory, version, point_id - memory_key(memory), dense, terms)
 
 
 def one_of(field: str, numbers: Iterable[int]) -> str:

@@ -130,6 +130,10 @@ class Core(ABC):
             _check_terms(query)
         return self._answer(Search("terms", scope, limit, among), [dict(q) for q in queries])
 
+    def points(self, scope: str) -> list[Point]:
+        """A scope's points as they are stored, in no order. Only the user core is asked."""
+        raise CoreError("this core does not give its points back")
+
     @abstractmethod
     def vacuum(self, scopes: Sequence[str]) -> None:
         """Afterwards nothing removed from these scopes is in any file, even after a crash."""

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import qdrant_edge as edge
 
 from twincore.storage.cores._embedded import EmbeddedCore
-from twincore.storage.cores._shard import Seal, Shard, label, payload
+from twincore.storage.cores._shard import Seal, Shard, label, payload, point_of
 from twincore.storage.cores.contract import CoreError, Hits, Label, Point, Query, Search
 
 # A vacuum rewrites one shard, so more shards bound it better; each costs a thread and a flush.
@@ -73,12 +72,12 @@ class _QdrantShard:
         return answers
 
     def labels(self) -> Iterator[list[Label]]:
-        for page in self._scroll(with_vector=False):
+        for page in self._scroll(None, with_vector=False):
             yield [label(record.id, record.payload or {}) for record in page]
 
-    def points(self) -> Iterator[list[Point]]:
-        for page in self._scroll(with_vector=True):
-            yield [point for point in map(_point, page) if point]
+    def points(self, scope: str | None = None) -> Iterator[list[Point]]:
+        for page in self._scroll(scope, with_vector=True):
+            yield [*filter(None, (point_of(r.id, r.payload, r.vector) for r in page))]
 
     def flush(self) -> Seal:
         self._engine.flush()
@@ -87,10 +86,12 @@ class _QdrantShard:
     def close(self) -> None:
         self._engine.close()
 
-    def _scroll(self, *, with_vector: bool) -> Iterator[list[edge.Record]]:
-        offset = None
+    def _scroll(self, scope: str | None, *, with_vector: bool) -> Iterator[list[edge.Record]]:
+        offset, chosen = None, None if scope is None else _filter(scope, None)
         while True:
-            request = edge.ScrollRequest(offset, _PAGE, with_payload=True, with_vector=with_vector)
+            request = edge.ScrollRequest(
+                offset, _PAGE, filter=chosen, with_payload=True, with_vector=with_vector
+            )
             page, offset = self._engine.scroll(request)
             yield page
             if offset is None:
@@ -141,14 +142,3 @@ def _filter(scope: str, keys: Sequence[int] | None) -> edge.Filter:
 def _sparse(weights: Mapping[int, float]) -> edge.SparseVector:
     terms = sorted(weights)
     return edge.SparseVector(terms, [weights[term] for term in terms])
-
-
-def _point(record: Any) -> Point | None:
-    fields, vectors = record.payload or {}, record.vector or {}
-    scope, memory, version = label(record.id, fields)
-    if version < 0 or "dense" not in vectors:
-        return None
-    sparse = vectors.get("terms")
-    terms = dict(zip(sparse.indices, sparse.values, strict=True)) if sparse else {}
-    dense = np.array(vectors["dense"], dtype=np.float32)
-    return Point(scope, memory, version, record.id - fields["key"], dense, terms)

@@ -3,6 +3,7 @@
 import math
 import ssl
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import httpx
@@ -11,7 +12,7 @@ from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from twincore.storage.cores._remote import ORIGIN, PAGE, WATERMARK, Failure, Note, RemoteCore
-from twincore.storage.cores._shard import label, payload
+from twincore.storage.cores._shard import label, payload, point_of
 from twincore.storage.cores.contract import Hits, Label, Point, Query, Search
 
 # A write is searchable once it returns, and replicas apply writes in one leader's order.
@@ -173,6 +174,18 @@ class QdrantServer(RemoteCore):
             Hits.of([int(hit.id) for hit in answer.points], [hit.score for hit in answer.points])
             for answer in self._client.query_batch_points(self._name, requests)
         ]
+
+    def points(self, scope: str) -> list[Point]:
+        def page(cursor: Any) -> tuple[list[models.Record], Any]:
+            chosen = _filter(scope, None)
+            return self._client.scroll(self._name, chosen, PAGE, offset=cursor, with_vectors=True)
+
+        found, cursor = list[Point](), None
+        while True:
+            records, cursor = self._call("read its points", partial(page, cursor))
+            found += filter(None, (point_of(one.id, one.payload, one.vector) for one in records))
+            if cursor is None:
+                return found
 
     def _labels(self, keys: Sequence[int] | None, cursor: Any) -> tuple[dict[object, Label], Any]:
         chosen = None if keys is None else models.Filter(must=[_among(keys)])

@@ -9,12 +9,14 @@ import sqlalchemy as sa
 from twincore.schemas.actions import Action
 from twincore.schemas.kinds import Body, RecordBody, earliest
 from twincore.storage.database import Connection, chunks
-from twincore.storage.tables import holds, statuses
+from twincore.storage.tables import holds, statuses, tiers
 from twincore.storage.tables.schema import SLOT_LENGTH, memories, sources, value_uses
 from twincore_audit import Rows
 
 State = Literal["live", "deleted", "expired"]
 NO_CORE = "none"
+# In place of a cold memory's core, in the rows that an indexer is given. It is never stored.
+COLD = "cold"
 CHANGED_BY_USE = ("used_at", "relevance", "expires_at")
 STATE_AFTER: dict[str, State] = {Action.DELETE: "deleted", Action.EXPIRE: "expired"}
 
@@ -39,6 +41,11 @@ class Row(NamedTuple):
     @property
     def is_live(self) -> bool:
         return self.state == "live"
+
+    @property
+    def has_points(self) -> bool:
+        """Of an indexer's row: whether a core should hold it."""
+        return self.is_live and self.core != COLD
 
     def has_lapsed(self, now: float) -> bool:
         return self.expires_at is not None and self.expires_at <= now
@@ -69,7 +76,10 @@ _ALL = sa.select(*(_c[name] for name in Row._fields))
 _BY_IDS = _ALL.where(_c.id.in_(sa.bindparam("ids", expanding=True)))
 _UNERASED = _BY_IDS.where(~statuses.is_erased(_c.owner))
 _AFTER = _ALL.where(_c.entry > sa.bindparam("after")).order_by(_c.entry).limit(sa.bindparam("most"))
-_OF_CORE = _AFTER.where(_c.core == sa.bindparam("key"))
+_TIERED = [*_ALL.selected_columns]
+_TIERED[Row._fields.index("core")] = sa.case((tiers.is_cold(_c.id), COLD), else_=_c.core)
+_TO_INDEX = _UNERASED.with_only_columns(*_TIERED)
+_OF_CORE = _AFTER.with_only_columns(*_TIERED).where(_c.core == sa.bindparam("key"))
 _OF_OWNER = _AFTER.where(_c.owner == sa.bindparam("key"))
 _LAST = sa.select(sa.func.max(_c.entry)).where(_c.owner == sa.bindparam("key"))
 _ADD_USES = value_uses.insert()
@@ -90,6 +100,23 @@ def by_id(connection: Connection, ids: Collection[str]) -> dict[str, Row]:
 
 def unerased(connection: Connection, ids: Collection[str]) -> list[Row]:
     return [row for part in chunks(ids) for row in _rows(connection, _UNERASED, ids=part)]
+
+
+def to_index(connection: Connection, ids: Collection[str]) -> list[Row]:
+    return [row for part in chunks(ids) for row in _rows(connection, _TO_INDEX, ids=part)]
+
+
+def embedded(connection: Connection, owner: str) -> list[Row]:
+    """An owner's live memories, as an indexer's rows."""
+    mine = _c.owner == owner, _c.state == "live", _c.core != NO_CORE
+    return _rows(connection, sa.select(*_TIERED).where(*mine).order_by(_c.entry))
+
+
+def count_embedded(connection: Connection) -> dict[str, int]:
+    """Live memories, by tenant."""
+    live = _c.state == "live", _c.core != NO_CORE, ~statuses.is_erased(_c.owner)
+    query = sa.select(_c.tenant, sa.func.count()).where(*live).group_by(_c.tenant)
+    return dict(connection.execute(query).all())
 
 
 def changed_in_core(connection: Connection, core: str, after: int, most: int) -> list[Row]:
@@ -114,7 +141,8 @@ def last_entry(connection: Connection, owner: str) -> int:
 
 
 def every(connection: Connection, core: str | None = None) -> Iterator[Row]:
-    query = _ALL.where(_c.core == core) if core else _ALL
+    """Those of one core come as an indexer's rows."""
+    query = sa.select(*_TIERED).where(_c.core == core) if core else _ALL
     return (Row(*row) for row in connection.execute(query))
 
 

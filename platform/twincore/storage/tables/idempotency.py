@@ -35,7 +35,7 @@ def taken(
     found = set()
     for part in chunks(claims, 250):
         owners, keys = (list(set(column)) for column in zip(*part, strict=True))
-        found |= set(connection.execute(_AMONG, {"owners": owners, "keys": keys}).tuples())
+        found |= {(a, b) for a, b in connection.execute(_AMONG, {"owners": owners, "keys": keys})}
     return {claim: claim in found for claim in claims}
 
 

@@ -38,6 +38,7 @@ class Removed(Stored):
     merged: int = 0  # the subjects that had been merged into it
     bodies: int = 0
     vectors: int = 0
+    cold_vectors: int = 0
     never_embedded: bool = False  # it spares the purge the rewrite of a shard
     left: Left | None = None  # None if they were not looked for
 

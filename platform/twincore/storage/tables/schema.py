@@ -101,6 +101,25 @@ standings = sa.Table(
     sa.Column("awaits_erasure", sa.Boolean, nullable=False),
     sa.Column("withdrawn", sa.JSON, nullable=False),
     sa.Column("merged_into", Id, index=True),
+    # See tiers.py.
+    sa.Column("tier", sa.String(8)),
+    sa.Column("tier_entry", sa.BigInteger),
+    sa.Column("tier_due", sa.Double),
+    *(
+        sa.Index(f"standings_by_{name}", name, sqlite_where=is_set, postgresql_where=is_set)
+        for name in ("tier", "tier_entry", "tier_due")
+        for is_set in [sa.text(f"{name} IS NOT NULL")]
+    ),
+)
+
+cold = sa.Table(
+    "cold",
+    ledger,
+    sa.Column("memory", Id, primary_key=True),
+    sa.Column("owner", Id, nullable=False, index=True),
+    sa.Column("points", sa.Integer, nullable=False),
+    sa.Column("embedder", Id, nullable=False),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
 # See register.py.

@@ -8,11 +8,13 @@ import sqlalchemy as sa
 from twincore.storage.database import Connection, chunks
 from twincore.storage.owner import Owner
 from twincore.storage.tables.schema import standings
+from twincore.storage.tables.tiers import Tier
 from twincore_audit import Rows
 
 _c = standings.c
 _ALL = sa.select(
-    *_c["subject", "erased_entry", "restricted", "awaits_erasure", "withdrawn", "merged_into"]
+    *_c["subject", "erased_entry", "restricted", "awaits_erasure", "withdrawn", "merged_into"],
+    *_c["tier", "tier_entry", "tier_due"],
 )
 _BY_SUBJECT = _ALL.where(_c.subject == sa.bindparam("subject"))
 _BY_SUBJECTS = _ALL.where(_c.subject.in_(sa.bindparam("subjects", expanding=True)))
@@ -28,6 +30,7 @@ class SubjectStatus(NamedTuple):
     awaits_erasure: bool = False
     withdrawn: frozenset[str] = frozenset()  # keyed hashes of purposes
     merged_into: str | None = None  # the subject that holds its data now
+    tier: Tier = Tier()  # `update` leaves it as it is
 
     @property
     def erased(self) -> bool:
@@ -54,9 +57,15 @@ def of(connection: Connection, subjects: Collection[str]) -> dict[str, SubjectSt
 
 
 def _status(row: Sequence[Any]) -> SubjectStatus:
-    _, erased_entry, restricted, awaits_erasure, withdrawn, merged_into = row
+    _, erased_entry, restricted, awaits_erasure, withdrawn, merged_into, *tier = row
     return SubjectStatus(
-        True, erased_entry, restricted, awaits_erasure, frozenset(withdrawn), merged_into
+        True,
+        erased_entry,
+        restricted,
+        awaits_erasure,
+        frozenset(withdrawn),
+        merged_into,
+        Tier(*tier),
     )
 
 
@@ -80,12 +89,12 @@ def unerased(connection: Connection) -> dict[str, str]:
 
 
 def new(subject: str, tenant: str) -> Rows:
-    return {standings: [(subject, tenant, None, False, False, "[]", None)]}
+    return {standings: [(subject, tenant, None, False, False, "[]", None, *Tier(due=0.0))]}
 
 
 def update(connection: Connection, subject: str, status: SubjectStatus) -> None:
     values = {**status._asdict(), "withdrawn": sorted(status.withdrawn)}
-    del values["recorded"]
+    del values["recorded"], values["tier"]
     connection.execute(standings.update().where(_c.subject == subject), values)
 
 

@@ -89,7 +89,7 @@ def present(connection: Connection, rows: Collection[tuple[str, int]]) -> set[tu
     found = set()
     for part in chunks(rows, 250):
         subjects, ids = (list(set(column)) for column in zip(*part, strict=True))
-        found |= set(connection.execute(_AMONG, {"subjects": subjects, "ids": ids}).tuples())
+        found |= {(a, b) for a, b in connection.execute(_AMONG, {"subjects": subjects, "ids": ids})}
     return found.intersection(rows)
 
 

@@ -27,7 +27,7 @@ any:
   expires_at: When it expires. Null if it does not.
   ttl_seconds: Let it expire after this long, or at the rule's retention if that comes first.
   idempotency_key: A repeat with the same key gives the first answer, and stores nothing.
-  importance: From 0 to 1. Under a rule with decay, an important memory fades more slowly.
+  importance: From 0 to 1. Under a rule with decay, an important memory fades more slowly, and a rule may keep it warm.
   pinned: It does not fade. It still expires.
   anchor: It stays in a context when older turns are dropped.
   readers: If there are any, only keys with one of these roles, and officers, may read it.
@@ -129,6 +129,9 @@ Merge Merged:
   source: The user id to give up, such as a visitor's.
   target: The user id that takes over its memory.
   records: How many facts, blocks, states and steps.
+
+Woken:
+  ready: False if the deadline came first. Waking then goes on.
 
 NewFact Fact FactQuestion:
   subject: Whom the fact is about. `user` is the user.

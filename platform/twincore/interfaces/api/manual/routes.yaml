@@ -37,6 +37,7 @@ topics:
     delete: {errors: [not_an_editor, held]}
     delete-many: {example: {user_id: u1, session_id: chat-1}, errors: [not_an_editor, restricted, held]}
     users.merge: {example: {source: u2, target: u1}, errors: [other_user, user_blocked, request_open]}
+    users.wake: {example: {user_id: u1}, errors: [rule_refused, no_rule, other_user]}
     route: {example: {operation: write, user_id: u1, text: Call 415-555-0142}, errors: [not_found, other_user, other_tenant]}
   Facts:
     facts.add: {example: {user_id: u1, relation: lives_in, value: Lisbon}}

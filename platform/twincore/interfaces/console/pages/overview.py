@@ -40,6 +40,7 @@ def show(ctx: PageContext) -> Response:
         "overview",
         published=card(routes.PUBLICATION, lambda: ctx.call(routes.PUBLICATION)),
         check=ctx.call(routes.VERIFICATION) if proves else None,
+        tiers=card(routes.TIERS, lambda: ctx.call(routes.TIERS)),
         due=due,
         suspended=None if keys is None else [key for key in keys if key.status == "suspended"],
         waiting=proposals and [one for one in proposals if one.status in rules.UNDECIDED],
