@@ -1,11 +1,12 @@
 """A knowledge base of 100,000 passages against one of 1,000, and waking a user, on PostgreSQL.
 
-    python benchmarks/large_owner.py DATA/recall [--passages 100000] [--starts 3]
+    python benchmarks/large_owner.py DATA/recall [--passages 100000] [--starts 3] [--milvus URL]
 
 Each passage is a memory of its own, which is the most work for the index. The small base is 1,000
 real writes. The large one stores them again and again, each copy with a few words, metadata and a
 vector of its own, so that no model runs. Every start is a new process, and the two take turns.
-Exits 1 if a target is missed. Linux only, for the memory figure.
+The cores are the tests' own, unless a Milvus server is named. Exits 1 if a target is missed. Linux
+only, for the memory figure.
 """
 
 import multiprocessing
@@ -80,16 +81,31 @@ def start(folder: Path, server: Any, queries: Sequence[str]) -> dict[str, float]
     with closing(Deployment(folder, system_clock, cluster=True, server=server)) as site:
         site.runtime.warm()
 
-        def recall(query: str, **narrowed: Any) -> float:
-            began = time.perf_counter()
-            answer = site.memory.recall(query, **narrowed)
-            degraded.append(answer.degraded or not answer.items)
-            return 1000 * (time.perf_counter() - began)
+        found = {"start": 1000 * (time.perf_counter() - began)}
 
-        found = {"start": 1000 * (time.perf_counter() - began), "first": recall(queries[0])}
-        found["plain"] = statistics.median(map(recall, queries[1:]))
-        for name, wanted in FILTERS.items():
-            found[name] = statistics.median(recall(query, filters=wanted) for query in queries)
+        def recall(query: str, **narrowed: Any) -> tuple[float, float]:
+            """All of its time, and the part that is not the core's."""
+            core, searching = site.service.index.indexers["system"].core, []
+            search, began = type(core)._search, time.perf_counter()
+
+            def timed(*asked: Any) -> Any:
+                began, hits = time.perf_counter(), search(core, *asked)
+                searching.append(time.perf_counter() - began)
+                return hits
+
+            core._search = timed
+            answer = site.memory.recall(query, **narrowed)
+            taken = time.perf_counter() - began
+            degraded.append(answer.degraded or not answer.items)
+            return 1000 * taken, 1000 * (taken - sum(searching))
+
+        for name, asked, wanted in (
+            ("first", queries[:1], {}),
+            ("plain", queries[1:], {}),
+            *((name, queries, wanted) for name, wanted in FILTERS.items()),
+        ):
+            times = zip(*(recall(query, filters=wanted) for query in asked), strict=True)
+            found[name], found[f"own {name}"] = map(statistics.median, times)
         return found | {"memory": own_megabytes(), "degraded": sum(degraded)}
 
 
@@ -98,7 +114,8 @@ def compare_bases(
 ) -> None:
     turns = workload.histories(options.data, "locomo-*")
     texts = [write["text"] for one in turns for write in one.writes("")][:SMALL]
-    bases = [(folder / name, cluster.new_server()) for name in ("large", "small")]
+    milvus = {"milvus_url": options.milvus or cluster.milvus.url}
+    bases = [(folder / n, replace(cluster.new_server(), **milvus)) for n in ("large", "small")]
     for (place, server), passages in zip(bases, (options.passages, SMALL), strict=True):
         with closing(Deployment(place, system_clock, server=server)) as site:
             fill(site, texts, passages)
@@ -122,6 +139,9 @@ def compare_bases(
         ratio, target = large[name] / small[name], f"at most {most}" if most else ""
         cells = f"{large[name]:,.0f} ms", f"{small[name]:,.0f} ms", f"{ratio:.2f}", target
         table.row(label, *cells, met=not most or ratio <= most)
+        if (own := f"own {name}") in large:
+            cells = (f"{side[own]:,.0f} ms" for side in (large, small))
+            table.row("- of that, outside the core", *cells, f"{large[own] / small[own]:.2f}", "")
     more = large["memory"] - small["memory"]
     cells = f"{large['memory']:,.0f} MB", f"{small['memory']:,.0f} MB", f"{more:+,.0f} MB"
     table.row("The process's own memory", *cells, "at most +100 MB", met=more <= 100)
@@ -155,6 +175,7 @@ def main() -> None:
     parser = workload.arguments(__doc__)
     parser.add_argument("--passages", type=int, default=100_000, help="with 0, only waking")
     parser.add_argument("--starts", type=int, default=3)
+    parser.add_argument("--milvus", help="a server to use. It gets two collections")
     options = parser.parse_args()
     queries = workload.histories(options.data, "locomo-*")[0].queries()[:QUERIES]
     with ExitStack() as stack:

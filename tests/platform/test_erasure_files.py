@@ -63,8 +63,8 @@ def traces_of_records(site, user):
     """The sealed bodies of each kind of record, and the keyed hashes that find them."""
     subject = site.call(routes.SUBJECT, user_id=user).subject
     bodies = (
-        "SELECT substr(sealed, 1, 48) FROM bodies JOIN entries USING (idx) JOIN memories AS m"
-        " ON m.id = entries.memory WHERE owner=? AND kind=? AND log='semantic'"
+        "SELECT substr(sealed, 1, 48) FROM entries AS e JOIN bodies AS b ON b.idx = e.idx + 1"
+        " JOIN memories AS m ON m.id = e.memory WHERE owner=? AND kind=? AND length(log) = 1"
     )
     kinds = ("fact", "block", "state", "step", "checkpoint", "record:mask")
     needles = {kind: [body for (body,) in site.sql(bodies, subject, kind)] for kind in kinds}

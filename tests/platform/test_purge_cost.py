@@ -127,7 +127,7 @@ def test_what_a_failed_write_dropped_is_reached_by_a_scheduled_vacuum(site, rewr
     site.memory.remember("I row", user_id="mia")
     site.run_jobs()
     with pytest.raises(ZeroDivisionError), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(site.service, "record", lambda work: 1 / 0)
+        patch.setattr(site.service, "record", lambda *_: 1 / 0)
         site.memory.remember("Call 415-555-0142", user_id="mia")
     site.run_jobs()
     assert sealed_values(site) == []

@@ -39,8 +39,10 @@ class Traces:
             # A long row is split across pages, so its opening bytes stand for it.
             return [(value.encode() if isinstance(value, str) else value)[:48] for value in values]
 
+        with site.store.ledger.read() as connection:
+            trail = list(site.store.entries(connection, subject=subject))
         needles = {
-            "bodies": column("SELECT sealed FROM bodies JOIN entries USING (idx) WHERE subject=?"),
+            "bodies": [entry.sealed[:48] for entry in trail if entry.sealed],
             "wrapped key": column("SELECT wrapped FROM subjects WHERE id=?", "keys"),
             "id hash": column("SELECT lookup FROM subjects WHERE id=?", "keys"),
             "vault": column("SELECT sealed FROM vault WHERE subject=?", "keys"),

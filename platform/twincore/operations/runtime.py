@@ -81,8 +81,11 @@ class Runtime:
             raise SetupError(
                 f"The active table failed a check: {error}", code="ledger_tampered"
             ) from None
+        self._level_cores(progress, lasting)
         if lasting:
             schedule.run(self.service, "segments", schedule.Job(segments.open_system_memory, 0))
+
+    def _level_cores(self, progress: Progress | None, lasting: bool) -> None:
         if self.service.settings.server:
             for indexer in self.service.index.indexers.values():
                 indexer.try_catch_up(_CATCH_UP_SECONDS)

@@ -321,6 +321,7 @@ class AsyncTwincore:
     delete = _threaded(Twincore.delete)
     delete_many = _threaded(Twincore.delete_many)
     merge = _threaded(Twincore.merge)
+    wake = _threaded(Twincore.wake)
     add_fact = _threaded(Twincore.add_fact)
     facts = _threaded(Twincore.facts)
     scenes = _threaded(Twincore.scenes)

@@ -43,3 +43,5 @@ def open_system_memory(service: Service) -> None:
             metadata.keep(store, tenant)
         if store.ledger.query(segments.head, tenant.id) and service.views.has_room:
             service.views.level(tenant).index.corpus.layout()
+            # A core loads a scope, and Milvus Lite builds its index of terms, at the first search.
+            service.index.indexers["system"].core.match(tenant.id, [{0: 1.0}], 1)
