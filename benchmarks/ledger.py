@@ -20,6 +20,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from twincore_audit import Draft, Ledger, SealKey, Signer, create_v1
+from twincore_audit._packing import unpack
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 SIGNER = Signer.from_seed("benchmark.test/ledger", bytes(32))
@@ -152,7 +153,7 @@ def passes(path):
     def read_and_hash():
         # On the bare driver, so that SQLAlchemy's cost counts against verification alone.
         for (leaf,) in conn.connection.driver_connection.execute("SELECT leaf FROM entries"):
-            hashlib.sha256(leaf).digest()
+            hashlib.sha256(unpack(leaf)).digest()
 
     return {
         BASELINE: read_and_hash,

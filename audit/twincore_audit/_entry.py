@@ -4,11 +4,11 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from hashlib import sha256
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from ._errors import AuditError, Malformed, Tampered
 from ._merkle import leaf_hash
@@ -50,7 +50,8 @@ Fields = tuple[str, ...]
 """A header's values but its version, as text, in the order of their names. Null is empty."""
 
 
-class Draft(NamedTuple):
+@dataclass(frozen=True)
+class Draft:
     """An entry before it has a place in the chain. `key` seals `body`."""
 
     log: str
@@ -63,11 +64,8 @@ class Draft(NamedTuple):
     memory: str | None = None
     ref: str | None = None
     rule: str | None = None
-    body: Mapping[str, Any] | None = None
-    key: SealKey | None = None
-
-    def __repr__(self) -> str:
-        return f"<Draft {self.log} {self.action}>"  # never its body
+    body: Mapping[str, Any] | None = field(default=None, repr=False)
+    key: SealKey | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

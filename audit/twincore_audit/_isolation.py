@@ -1,4 +1,4 @@
-"""What verifying needs of a transaction, on each engine."""
+"""What appending and verifying need of a transaction, on each engine."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +8,21 @@ import sqlalchemy as sa
 from ._errors import AuditError
 from ._schema import READ_ERRORS
 
+# LOCK TABLE would need the very privileges to update and delete that a writer must not have.
+_LOCK = "SELECT pg_advisory_xact_lock('entries'::regclass::oid::bigint)"
 _ONE_SNAPSHOT = ("repeatable read", "serializable")
+
+
+def keep_writers_out(conn: sa.Connection) -> None:
+    """Wait for the chain, and hold it until the transaction ends.
+
+    On SQLite the caller's BEGIN IMMEDIATE has done that.
+    """
+    if conn.dialect.name == "postgresql":
+        # A snapshot from before the wait would hide the last writer's commit.
+        if _level(conn) != "read committed":
+            raise AuditError("on PostgreSQL, append inside a READ COMMITTED transaction")
+        conn.exec_driver_sql(_LOCK).close()
 
 
 @contextmanager

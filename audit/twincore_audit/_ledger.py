@@ -14,7 +14,7 @@ from ._columns import CHANGE, LOGS, SEARCH_COLUMNS
 from ._entry import Entry, Header, KeyFor, in_utc
 from ._errors import AuditError, Tampered
 from ._head import Commit, KeyHistory, last_commit
-from ._isolation import one_snapshot
+from ._isolation import keep_writers_out, one_snapshot
 from ._merkle import EMPTY_ROOT, consistency_spans, inclusion_spans, verify_consistency
 from ._notes import Signer, VerifierKey
 from ._receipt import write_receipt
@@ -48,10 +48,16 @@ class Ledger:
         self._head: tuple[Commit, Checkpoint] | None = None
         self._purged_to = ("", 0)
 
-    def appender(self, conn: sa.Connection, now: datetime) -> Appender:
-        """Start appending, in a transaction that keeps other writers out and sees their commits."""
+    def appender(self, conn: sa.Connection, now: datetime, *, is_alone: bool = False) -> Appender:
+        """Start appending. Other writers wait until the caller's transaction ends.
+
+        That is BEGIN IMMEDIATE on SQLite, and READ COMMITTED on PostgreSQL. With `is_alone`, the
+        caller holds a lock of its own that every writer takes.
+        """
         signer = self._signing()
         with reading():
+            if not is_alone:
+                keep_writers_out(conn)
             tip = self._tip
             commit = last_commit(conn)
             if tip is None or tip.commit != commit:

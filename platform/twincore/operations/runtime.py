@@ -137,6 +137,7 @@ def _own(settings: Settings, create: bool, stack: ExitStack) -> Store:
             code="moved_to_server",
         )
     store = Store.open(settings) if manifest and manifest.ready else Store.create(settings)
+    directory.mark_upgraded(settings.data, store.manifest)
     store.keys.database.migrate()
     store.ledger.migrate()
     return store

@@ -9,7 +9,7 @@ import filelock
 from twincore.errors import SetupError
 from twincore.storage import files
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "twincore.json"
 SOCKET = "operator.sock"
 CORES = {"user": "user-core", "system": "system-core"}
@@ -46,6 +46,12 @@ def read_manifest(directory: Path) -> Manifest | None:
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         raise SetupError(f"{path} is damaged or unreadable.", code="data_damaged") from None
+
+
+def mark_upgraded(directory: Path, manifest: Manifest) -> None:
+    """Before the first migration, so that an earlier release refuses what it would misread."""
+    if json.loads((directory / MANIFEST).read_bytes())["format"] < FORMAT:
+        manifest.write(directory)
 
 
 def own(directory: Path) -> filelock.BaseFileLock:

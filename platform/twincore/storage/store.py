@@ -129,7 +129,7 @@ class Store:
 
     def appender(self, connection: Connection, now: datetime) -> Appender:
         """Inside `ledger.write`."""
-        return self.chain.appender(connection, now)
+        return self.chain.appender(connection, now, is_alone=True)
 
     def size(self) -> int:
         """How many entries the signed head covers."""
