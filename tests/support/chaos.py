@@ -18,8 +18,8 @@ from support.workload import Expectation, work
 from twincore import Twincore, TwincoreError
 
 CLIENTS = 4
-# Under a second, so users go cold and wake all the while.
-TIERS = table_with(user_rule(cold_after_days=0.5 / 86400))
+# Half a second, so users go cold and wake all the while. PyYAML would write it with an exponent.
+TIERS = table_with(user_rule(cold_after_days="SOON")).replace("SOON", "0.000006")
 
 
 class Fleet:

@@ -27,6 +27,7 @@ from twincore.operations.jobs import segments
 from twincore.operations.jobs.schedule import JOBS
 from twincore.schemas import routes as routes
 from twincore.settings import Settings
+from twincore.storage import postgres_driver
 from twincore.storage.cores import qdrant
 from twincore.storage.cores._embedded import EmbeddedCore
 from twincore.storage.cores._remote import RemoteCore
@@ -204,8 +205,16 @@ class _Connections:
         cursor.execute("PRAGMA busy_timeout=0")
 
 
+def _begin_then_lock(begin_with, connection, statements):
+    """In two steps, as SQLAlchemy, and so the scheduler, does not see the product's one."""
+    start = statements.index("SET LOCAL lock_timeout")
+    begin_with(connection, statements[:start])
+    connection.exec_driver_sql(statements[start:]).close()
+
+
 def _watch_databases(patch):
     connections = _Connections()
+    _wrap(patch, postgres_driver, "begin_with", _begin_then_lock)
     _wrap(patch, Database, "read", connections.read)
     for engine in Database.__subclasses__():
         _wrap(patch, engine, "snapshot", connections.snapshot)
