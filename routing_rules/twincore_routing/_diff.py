@@ -153,6 +153,12 @@ def _rules(old: Table, new: Table) -> Iterator[Change]:
                     "Rule %(id)s is removed. It said: %(summary)s", id=id, summary=_summary(rule)
                 ),
             )
+            if rule.outcome.tiers.cold_after_days:
+                text = Message(
+                    "What rule %(id)s stored will no longer go cold, since no rule has its id.",
+                    id=id,
+                )
+                yield Change(text, weakens=True)
     for n, rule in enumerate(new.rules):
         id = rule.id
         place = (

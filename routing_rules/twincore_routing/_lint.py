@@ -16,6 +16,7 @@ from twincore_routing._vocabulary import ANY, NEVER_STORED
 from twincore_routing._yaml import Source
 
 MAX_PROBLEMS = 100
+_USUAL_IMPORTANCE = 0.5
 
 _SCOPES = {
     "user": Message("add `user: true` under `when`"),
@@ -119,12 +120,7 @@ def _check_outcome(rule: Rule, source: Source) -> Iterator[Problem]:
             ),
         )
 
-    if (tiers := spec.tiers) and tiers.cold_after_days and spec.core != "user":
-        message = Message("`cold_after_days` needs `core: user`: system memory never goes cold")
-        yield Problem(source.line_of("tiers", "cold_after_days"), message)
-    if tiers and tiers.warm_importance and not tiers.cold_after_days:
-        message = Message("`warm_importance` needs `cold_after_days`")
-        yield Problem(source.line_of("tiers", "warm_importance"), message)
+    yield from _tier_problems(rule, source)
     if spec.join and spec.core != "both":
         yield Problem(source.line_of("join"), Message("`join` needs `core: both`"))
     if "write" not in when.operations:
@@ -269,3 +265,20 @@ def _traits(request: RequestSpec) -> Traits:
         categories=frozenset(request.category),
         text=request.text,
     )
+
+
+def _tier_problems(rule: Rule, source: Source) -> Iterator[Problem]:
+    tiers, kept = rule.outcome.tiers, rule.spec.retention_days
+    days, importance = tiers.cold_after_days, tiers.warm_importance
+    if days and rule.spec.core != "user":
+        message = Message("`cold_after_days` needs `core: user`: system memory never goes cold")
+        yield Problem(source.line_of("tiers", "cold_after_days"), message)
+    elif days and kept and days >= kept:
+        message = Message("memories expire before `cold_after_days` is over, so none goes cold")
+        yield Problem(source.line_of("tiers", "cold_after_days"), message, "warning")
+    if importance and not days:
+        message = Message("`warm_importance` needs `cold_after_days`")
+        yield Problem(source.line_of("tiers", "warm_importance"), message)
+    elif importance and importance <= _USUAL_IMPORTANCE:
+        message = Message("a memory's importance is 0.5 unless it is set, so most will stay warm")
+        yield Problem(source.line_of("tiers", "warm_importance"), message, "warning")

@@ -47,7 +47,7 @@ _MESSAGES = {
     "missing": Message("is required"),
     "bool_type": Message("must be `true` or `false`, without quotes"),
     "int_type": Message("must be a whole number, without quotes, leading zeros or a unit"),
-    "float_type": Message("must be a number such as 30 or 0.5, without quotes"),
+    "float_type": Message("must be a number such as 30 or 0.5, without quotes or an exponent"),
     "string_type": Message("must be text: put a number, `true`, `false` or `null` in quotes"),
     "model_type": Message("must hold fields, each as `name: value`"),
     "dict_type": Message("must hold fields, each as `name: value`"),

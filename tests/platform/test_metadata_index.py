@@ -11,7 +11,7 @@ from support.tables import table_with
 from twincore.engine import filters, metadata
 from twincore.engine.metadata import _segments
 from twincore.engine.visibility import Visibility, info_of
-from twincore.operations.jobs import segments
+from twincore.operations.jobs import purge, segments
 from twincore.schemas import routes
 from twincore.schemas.kinds import MemoryBody
 from twincore.storage import records
@@ -139,6 +139,24 @@ def test_nothing_in_it_is_readable_and_a_purge_or_an_erasure_leaves_nothing(site
     site.run_jobs()
     assert b'"r9"' not in stored(site).dump() and len(stored(site)) == 19
     site.memory.erase("mia")
+    assert site.sql("SELECT count(*) FROM segments") == [(0,)]
+
+
+def test_a_damaged_body_stops_no_purge(site, shelf):
+    damaged = site.memory.remember("Shelf 20 holds figs.", user_id="mia").id
+    site.memory.delete(shelf[9])
+    site.sql("DELETE FROM bodies WHERE idx = (SELECT entry FROM memories WHERE id = ?)", damaged)
+    purge.purge(site.service)
+    assert site.sql("SELECT count(*) FROM purges") == [(0,)]
+    assert not len(stored(site))
+
+
+def test_fsck_finds_an_index_that_outlasted_its_erasure(site, shelf):
+    rows = site.sql("SELECT * FROM segments")
+    site.memory.erase("mia")
+    for row in rows:
+        site.sql("INSERT INTO segments VALUES (?, ?, ?, ?)", *row)
+    assert [one.store for one in site.call(routes.FSCK, repair=True).faults] == ["metadata index"]
     assert site.sql("SELECT count(*) FROM segments") == [(0,)]
 
 

@@ -1,5 +1,6 @@
 """Idle users go cold, and nothing but the cores can tell."""
 
+import math
 import shutil
 import threading
 from dataclasses import replace
@@ -10,6 +11,8 @@ from support.deployment import http
 from support.tables import table_with, user_rule
 
 from twincore.engine import indexer, ranking
+from twincore.operations.admin.recovery import Overrides
+from twincore.operations.admin.restore import restore
 from twincore.operations.jobs import census, cooling, schedule
 from twincore.schemas import routes
 from twincore.storage.cores import CoreError
@@ -280,10 +283,91 @@ def test_fsck_finds_damaged_vectors_and_a_point_of_a_cold_user(site, mia, embedd
     assert (set(recalled(site)), embedded) == (set(mia), SAID[:1])
 
 
-def test_vectors_of_another_embedder_are_made_again(site, mia, embedded):
+def test_sealed_vectors_do_not_outlast_a_reindex(site, mia, embedded):
     idle(site, 30)
-    site.service.index.indexers["user"].embedder_digest = "another"
+    site.service.reindex(None)
+    assert not embedded
     assert (set(recalled(site)), len(embedded)) == (set(mia), 3)
+
+
+def test_one_users_damaged_body_stops_nobody_elses_move(site, mia):
+    idle(site, 1)
+    site.memory.remember("I row.", user_id="omar")
+    site.sql("DELETE FROM bodies WHERE idx = (SELECT entry FROM memories WHERE id = ?)", mia[0])
+    idle(site, 60)
+    assert (tier(site), tier(site, "omar")) == ("warm", "cold")
+
+
+def test_those_who_wait_for_one_slow_user_leave_threads_for_others(site, mia, monkeypatch):
+    site.memory.remember("I row.", user_id="omar")
+    idle(site, 30)
+    user, go, slow = site.service.index.indexers["user"], threading.Event(), subject(site)
+    level, usual = user.level_owner, site.service.settings
+    monkeypatch.setattr(user, "level_owner", lambda one: (one != slow or go.wait()) and level(one))
+    try:
+        site.service.settings = replace(usual, recall_deadline_seconds=0.01)
+        assert not any(site.memory.wake("mia").ready for _ in range(5))
+        site.service.settings = usual
+        assert recalled(site, "omar")
+    finally:
+        go.set()
+
+
+def test_waking_a_warm_user_starts_their_idle_time_again(site, mia):
+    idle(site, 29)
+    assert site.memory.wake("mia").ready
+    idle(site, 29)
+    assert tier(site) == "warm"
+
+
+def test_a_deletion_can_bring_a_users_time_forward(site):
+    notes = user_rule("notes", "kind: note", cold_after_days=365)
+    site.activate(table_with(notes, user_rule(cold_after_days=10)))
+    site.memory.remember("I sail.", user_id="mia")
+    note = site.memory.remember("Prefers calls.", user_id="mia", kind="note")
+    idle(site, 11)
+    site.memory.delete(note.id)
+    idle(site, 0)
+    assert tier(site) == "cold"
+
+
+def test_a_table_that_arrives_during_a_move_decides_what_stays_warm(site, monkeypatch):
+    site.activate(table_with(user_rule(cold_after_days=10)))
+    site.memory.remember("I sail.", user_id="mia")
+    kept, seal = site.memory.remember("No nuts.", user_id="mia", importance=1), cooling._seal
+
+    def seal_and_activate(*given):
+        monkeypatch.setattr(cooling, "_seal", seal)
+        sealed = seal(*given)
+        site.activate(table_with(user_rule(cold_after_days=10, warm_importance=0.9)))
+        return sealed
+
+    monkeypatch.setattr(cooling, "_seal", seal_and_activate)
+    idle(site, 11)
+    idle(site, 0)
+    assert (tier(site), in_core(site)) == ("cold", {kept.id})
+
+
+def test_a_restore_keeps_users_cold_and_repeats_what_came_later(site, mia, tmp_path, embedded):
+    site.memory.remember("I row.", user_id="omar")
+    idle(site, 30)
+    site.call(routes.BACKUP, data=str(data := tmp_path / "b"), keys=str(keys := tmp_path / "k"))
+    site.memory.erase("omar")
+    site.memory.delete(mia[0])
+    site.close()
+    embedded.clear()
+    restore(site.settings, data, keys, Overrides(replace_data=True), clock=site.clock)
+    site.start()
+    assert (tier(site), site.sql("SELECT count(*) FROM cold")) == ("cold", [(2,)])
+    assert (set(recalled(site)), embedded) == (set(mia[1:]), [])
+    site.assert_sound()
+
+
+def test_the_vault_of_a_user_who_only_wrote_closes_too(site, mia):
+    for minutes, still in ((9, {subject(site)}), (1, set())):
+        site.clock.advance(minutes=minutes)
+        cooling.close_idle(site.service)
+        assert site.service.vaults.idle(math.inf) == still
 
 
 def test_the_hot_tier_closes_and_the_metrics_give_each_size(site, mia):

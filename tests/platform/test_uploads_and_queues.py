@@ -245,7 +245,8 @@ def test_a_broker_that_dies_during_the_ping_is_reported(tmp_path, monkeypatch):
         return collect(*arguments, **options)
 
     monkeypatch.setattr(Mailbox, "_collect", dying)
-    settings = SimpleNamespace(server=SimpleNamespace(broker_url=f"redis://127.0.0.1:{port}/0"))
+    server = SimpleNamespace(broker_url=f"redis://127.0.0.1:{port}/0", broker_ca=None)
+    settings = SimpleNamespace(server=server)
     with ExitStack() as stack, pytest.raises(Unavailable, match="broker"):
         stack.callback(broker.start().stop)
         broker.wait()

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from promises.test_stored_data import holds
+from support.commands import Commands
 from support.deployment import Deployment
 
 from twincore.storage.directory import FORMAT, MANIFEST
@@ -21,6 +22,16 @@ def test_an_upgraded_directory_says_so_to_earlier_releases(tmp_path):
     unpack(1, tmp_path)
     Deployment(tmp_path).close()
     assert json.loads((tmp_path / "data" / MANIFEST).read_text())["format"] == FORMAT
+
+
+def test_looking_at_an_earlier_releases_directory_does_not_upgrade_it(tmp_path):
+    unpack(1, tmp_path)
+    twincore, before = Commands(tmp_path), (tmp_path / "data" / MANIFEST).read_text()
+    assert "first back it up" in twincore("doctor", exits=None).output
+    assert "no such column" not in twincore("doctor", exits=None).output
+    assert twincore("audit", "key").output.startswith("twincore/")
+    twincore("audit", "verify")
+    assert (tmp_path / "data" / MANIFEST).read_text() == before
 
 
 def test_a_cold_merged_user_and_a_published_document_open_whole(tmp_path):

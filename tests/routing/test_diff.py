@@ -14,6 +14,12 @@ def flagged(old, new):
     return " ".join(change.text for change in changes if change.weakens)
 
 
+def test_renaming_a_rule_is_flagged_if_its_memories_would_stop_going_cold(table):
+    cold = STORE + ", tiers: {cold_after_days: 9}"
+    assert "no longer go cold" in flagged(table(cold), table(cold.replace("store", "keep")))
+    assert not flagged(table(STORE), table(STORE.replace("store", "keep")))
+
+
 def test_no_change_and_a_comment():
     shipped = parse(default_table())
     assert diff(shipped, shipped) == []

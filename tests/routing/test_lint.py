@@ -68,6 +68,20 @@ def test_a_bad_rule_is_named_by_line(written, rule, words):
     assert_error(written("id: first, when: {kind: x}, refuse: No.", rule), 5, words)
 
 
+@pytest.mark.parametrize(
+    ("tiers", "words"),
+    [
+        ("cold_after_days: 90", "expire before"),
+        ("cold_after_days: 9, warm_importance: 0.5", "most will stay warm"),
+        ("cold_after_days: 9, warm_importance: 0.6", ""),
+    ],
+)
+def test_tiers_that_would_do_nothing_get_a_warning(tiers, words):
+    text = default_table().replace("days: 90\n", f"days: 90\n    tiers: {{{tiers}}}\n")
+    said = " ".join(one.message for one in lint(text) if one.severity == "warning")
+    assert words in said and bool(words) == bool(said)
+
+
 def test_the_line_is_the_field_s_own():
     lines = default_table().splitlines()
     line = lines.index("    retention_days: 90") + 1

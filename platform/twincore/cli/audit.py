@@ -239,13 +239,14 @@ def _check_document(
 
 def _verifier_keys(session: Session) -> str:
     try:
-        return session.call(routes.VERIFIER_KEYS)
+        if not session.would_upgrade:
+            return session.call(routes.VERIFIER_KEYS)
     except SetupError as error:
         if error.code != "data_unusable":
             raise
     from twincore.storage.server_store import open_to_read
 
-    # No service starts on a read-only copy.
+    # No service starts on a read-only copy, or on an earlier release's directory.
     with closing(open_to_read(session.settings)) as store:
         return "".join(f"{key}\n" for key, _ in store.verifier_keys)
 

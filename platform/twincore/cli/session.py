@@ -45,6 +45,14 @@ class Session:
     def settings(self) -> Settings:
         return Settings.load(self.data)
 
+    @property
+    def would_upgrade(self) -> bool:
+        if os.environ.get("TWINCORE_URL") or self.settings.server:
+            return False
+        from twincore.storage.directory import awaits_upgrade
+
+        return awaits_upgrade(self.settings.data)
+
     def call(
         self, route: Route[Asked, Given], payload: object = None, *, models: bool = False
     ) -> Given:

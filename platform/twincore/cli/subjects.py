@@ -117,7 +117,7 @@ def merge(
 
 @command(app)
 def wake(session: Session, who: UserArgument = None, user: User = None) -> None:
-    """Have a cold user's memory ready for a recall."""
+    """Wake a cold user before their next recall."""
     done = session.call(routes.WAKE, {"user_id": one_user(who, user)}, models=True)
     session.show(done, "Ready." if done.ready else "Still waking.")
 

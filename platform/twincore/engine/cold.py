@@ -22,8 +22,9 @@ _FORMAT = 1
 _SIZES = struct.Struct("<II")
 
 
-def embedder_digest(identity: Identity) -> str:
-    return hashlib.sha256(json.dumps([_FORMAT, identity.dump()]).encode()).hexdigest()[:32]
+def embedder_digest(identity: Identity, filling: str) -> str:
+    named = json.dumps([_FORMAT, identity.dump()]) + filling
+    return hashlib.sha256(named.encode()).hexdigest()[:32]
 
 
 def _context(row: Row, embedder: str) -> bytes:

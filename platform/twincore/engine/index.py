@@ -6,10 +6,11 @@ import twincore_encoders
 from twincore.engine import embedding
 from twincore.engine.embedded_indexer import EmbeddedIndexer
 from twincore.engine.embedding import Embedder, Identity
-from twincore.engine.indexer import EMBEDDER, Indexer
+from twincore.engine.indexer import EMBEDDER, FILLING, Indexer
 from twincore.engine.server_indexer import ServerIndexer
 from twincore.errors import SetupError
 from twincore.storage.directory import CORES
+from twincore.storage.owner import new_id
 from twincore.storage.server_store import ServerStore
 from twincore.storage.store import Store
 
@@ -67,6 +68,7 @@ class Index:
         with ExitStack() as stack:
             for indexer in self.indexers.values():
                 stack.enter_context(indexer.emptied())
+            self._store.set(FILLING, new_id())
             self._remember_embedder()
 
     def close(self) -> None:

@@ -48,6 +48,8 @@ class Change(NamedTuple):
 
 
 EMBEDDER = Property("embedder", Identity)
+# New at each reindex. Cold vectors are copied from a core, so they must not outlast its repair.
+FILLING = Property("cores' filling", str)
 
 
 def is_embedder(store: Store, encoder: Embedder) -> bool:
@@ -76,7 +78,6 @@ class Indexer(ABC):
         self.name = name
         self._store = store
         self._encoder = encoder
-        self.embedder_digest = cold.embedder_digest(encoder.identity)
         self._staged: dict[tuple[str, int], tuple[Owner, ranking.Encoded]] = {}
 
     @property
@@ -128,6 +129,10 @@ class Indexer(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def embedder_digest(self) -> str:
+        """What sealed vectors must name to be put back."""
+        return cold.embedder_digest(self._encoder.identity, self._store.get(FILLING) or "")
 
     @contextmanager
     def staging(self, version: Version[Body], encoded: ranking.Encoded) -> Iterator[None]:
@@ -229,10 +234,10 @@ class Indexer(ABC):
         """Those whose vectors were kept when they went cold, and are this embedder's."""
         ids = [row.id for row in live if self.name == "user"]
         kept = self._store.ledger.query(tiers.vectors, ids) if ids else {}
-        owner_of = cache(self._store.keys.subject)
+        owner_of, digest = cache(self._store.keys.subject), cache(self.embedder_digest)
         for row in live:
             vectors = kept.get(row.id)
-            if vectors and vectors.embedder == self.embedder_digest:
+            if vectors and vectors.embedder == digest():
                 owner = owner_of(row.owner)
                 if points := owner and cold.unseal(owner, row, vectors):
                     yield row.id, Change(row, points)

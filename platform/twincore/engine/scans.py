@@ -20,6 +20,10 @@ class Scans:
     def __contains__(self, subject: str) -> bool:
         return subject in self._notes
 
+    def subjects(self) -> list[str]:
+        with self._lock:
+            return list(self._notes)
+
     @contextmanager
     def of(self, subject: str) -> Iterator[Notes]:
         """For the span of a write. One that fails leaves none, since its user may be erased."""

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import twincore_routing
 from twincore import metrics
@@ -28,6 +29,7 @@ from twincore.storage.recorder import Recorder
 from twincore.storage.store import Store
 from twincore.storage.tables import actors
 from twincore.storage.tables.limits import Limits, SharedLimits
+from twincore.storage.tables.tiers import Tier
 
 T = TypeVar("T")
 
@@ -42,7 +44,7 @@ class Service:
         self.settings = store.settings
         self.clock = clock
         self.recognizers = recognizers
-        self.vaults = Vaults(store)
+        self.vaults = Vaults(store, clock)
         self.views = Views(store, clock)
         keys = store.keys.database
         self.limits = SharedLimits(keys) if isinstance(keys, Postgres) else Limits()
@@ -53,6 +55,8 @@ class Service:
         # Waking goes on after the recall that began it has answered.
         self.wakers = ThreadPoolExecutor(4, "twincore-wake")
         self.wake_locks = NamedLocks()
+        # By subject and last move. All who wait for one user share one of the pool's threads.
+        self.wakings = WeakValueDictionary[tuple[str, int | None], Future[Tier]]()
         # Held by a purge, and by whatever must not see one half done.
         self.purging = store.lock("purge")
         self.work_is_owed = threading.Event()

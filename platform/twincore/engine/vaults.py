@@ -14,8 +14,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from cachetools import LRUCache
+from cachetools import Cache, LRUCache
 
+from twincore.clock import Clock
 from twincore.engine.locks import NamedLocks
 from twincore.engine.scans import Scans
 from twincore.errors import Unavailable
@@ -42,8 +43,9 @@ class Claim:
 
 
 class Vaults:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, clock: Clock) -> None:
         self._store = store
+        self._clock = clock
         self._keys = store.keys
         self.scans = Scans()
         self._locks = NamedLocks()
@@ -52,7 +54,8 @@ class Vaults:
         self._enrolled: Counter[str] = Counter()
         # The subjects whose books are out of the cache, and may go back in.
         self._taken: set[str] = set()
-        self._books: LRUCache[str, tuple[TokenBook, bytes | None]] = LRUCache(
+        # Each with its stamp, and the time of its last use.
+        self._books: LRUCache[str, tuple[TokenBook, bytes | None, float]] = LRUCache(
             _CACHED_VALUES, lambda held: min(_CACHED_VALUES, 20 + len(held[0].values()))
         )
 
@@ -64,7 +67,7 @@ class Vaults:
         with self._keys.database.snapshot() as connection:
             for stamp in self._keys.counters(connection, owner.id):
                 if cached is not None and cached[1] == stamp:
-                    return Claim(owner, *cached)
+                    return Claim(owner, cached[0], stamp)
                 counters = owner.open(stamp, "counters") if stamp else {}
                 book = TokenBook(vault.values(connection, owner).values(), counters)
                 return Claim(owner, book, stamp)
@@ -77,10 +80,11 @@ class Vaults:
             try:
                 claims = [self._take(owner) for owner in owners]
                 yield claims
+                now = self._clock().timestamp()
                 with self._shared:
                     for claim in claims:
                         if claim.owner.id in self._taken:
-                            self._books[claim.owner.id] = (claim.book, claim.stamp)
+                            self._books[claim.owner.id] = (claim.book, claim.stamp, now)
             finally:
                 with self._shared:
                     self._taken -= ids
@@ -107,6 +111,12 @@ class Vaults:
         if len(found) < len(ids):
             raise Stale
         return found
+
+    def idle(self, since: float) -> set[str]:
+        """The subjects of whom something is open, and whose vault has not been used since then."""
+        with self._shared:
+            used = {subject: Cache.__getitem__(self._books, subject)[2] for subject in self._books}
+        return {one for one in {*used, *self.scans.subjects()} if used.get(one, 0) <= since}
 
     def forget(self, subject: str) -> None:
         """It does not wait for a long write that has the book."""

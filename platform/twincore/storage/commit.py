@@ -103,9 +103,10 @@ class Commit:
         tiers.put(self.connection, subject, tier)
         self._statuses.pop(subject, None)
 
-    def _note_memory(self, owner: Owner) -> None:
-        """The tiers' job looks at a user whom it has finished with only if it is told to."""
-        if (status := self.status(owner)).recorded and status.tier.due is None:
+    def _note_memory(self, owner: Owner, *, is_new: bool = True) -> None:
+        """Have the tiers' job look again. A new memory cannot bring a user's time forward."""
+        status = self.status(owner)
+        if status.recorded and (status.tier.due is None or (status.tier.due and not is_new)):
             self.set_tier(owner.id, status.tier._replace(due=0))
 
     def require_in_force(self, caller: Caller, decision: Decision | None) -> None:
@@ -197,7 +198,7 @@ class Commit:
         entries = self._log_change(caller, action, bodies, owner, **header)
 
         if action.does & Does.EMBEDS:
-            self._note_memory(owner)
+            self._note_memory(owner, is_new=version.previous is None)
         before = version.previous.row if version.previous else None
         row = catalogue.row_of(
             version.id, owner.tenant, owner.id, placement.core, entries.operation
@@ -306,6 +307,7 @@ class Commit:
         catalogue.unlink(connection, owner.id, ids)
         extractions.drop(connection, ids)
         tiers.drop_vectors(connection, ids)
+        self._note_memory(owner, is_new=False)
         idempotency.forget_requests(connection, ids)
         purges.owe(connection, purges.Row(owner.id, owner.tenant, entries.semantic))
 

@@ -6,12 +6,14 @@ A plain cap deadlocks once every holder needs another. So some are kept back:
 - A thread's first connection leaves two free, and its second leaves one. The thread that holds
   most can therefore always go on. Both databases count, and so does being a writer.
 - A thread has one connection for all its advisory locks. It may wait for anything while it holds
-  that, so such connections always leave some for queries.
+  that, so such connections always leave some for queries. No one kind of work takes the last of
+  them, so a core that hangs does not stop the other.
 """
 
 import itertools
 import threading
 from bisect import insort
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -84,7 +86,7 @@ class _Waiter:
     # Those that others may be waiting for go first, and then the earliest.
     place: tuple[int, bool, int]
     must_leave: int
-    is_for_locks: bool
+    locks_of: str | None
     served: threading.Event = field(default_factory=threading.Event)
 
 
@@ -94,7 +96,8 @@ class Connections:
     def __init__(self, database: str, most: int) -> None:
         self.most = most
         self._database = database
-        self._taken = self._taken_for_locks = 0
+        self._taken = 0
+        self._taken_for_locks = Counter[str]()
         self._waiting: list[_Waiter] = []
         self._arrivals = itertools.count()
         self._lock = threading.Lock()
@@ -102,19 +105,19 @@ class Connections:
     @contextmanager
     def for_queries(self) -> Iterator[None]:
         must_leave = max(0, _KEPT_FOR_NESTING - _THREAD.held.connections)
-        if not self._take(must_leave, patience(), for_locks=False):
+        if not self._take(must_leave, patience(), None):
             raise none_free(self._database)
         try:
             with ahead():
                 yield
         finally:
-            self._give_back(for_locks=False)
+            self._give_back(None)
 
     @contextmanager
-    def for_locks(self, seconds: float | None) -> Iterator[None]:
+    def for_locks(self, seconds: float | None, kind: str) -> Iterator[None]:
         """Raises `Busy` after `seconds`, as the wait for the locks themselves would."""
         held = _THREAD.held
-        if not self._take(_KEPT_FOR_NESTING, seconds or patience(), for_locks=True):
+        if not self._take(_KEPT_FOR_NESTING, seconds or patience(), kind):
             if seconds:
                 raise Busy(f"Other requests are keeping the {self._database} database busy.")
             raise none_free(self._database)
@@ -123,20 +126,20 @@ class Connections:
             yield
         finally:
             held.locks -= 1
-            self._give_back(for_locks=True)
+            self._give_back(kind)
 
-    def _take(self, must_leave: int, seconds: float, *, for_locks: bool) -> bool:
+    def _take(self, must_leave: int, seconds: float, locks_of: str | None) -> bool:
         with self._lock:
             # Whoever still waits cannot be served, so this passes nobody who could.
-            if self._grant(must_leave, for_locks):
+            if self._grant(must_leave, locks_of):
                 return True
             place = (must_leave, not _THREAD.held.locks, next(self._arrivals))
-            insort(self._waiting, waiter := _Waiter(place, must_leave, for_locks))
+            insort(self._waiting, waiter := _Waiter(place, must_leave, locks_of))
         try:
             waiter.served.wait(seconds)
         except BaseException:
             if self._stop_waiting(waiter):
-                self._give_back(for_locks=for_locks)
+                self._give_back(locks_of)
             raise
         return self._stop_waiting(waiter)
 
@@ -147,23 +150,28 @@ class Connections:
                 self._waiting.remove(waiter)
             return waiter.served.is_set()
 
-    def _grant(self, must_leave: int, for_locks: bool) -> bool:
+    def _grant(self, must_leave: int, locks_of: str | None) -> bool:
         shared = self.most - 1
         most_for_locks = shared - _KEPT_FOR_NESTING - _KEPT_FROM_LOCKS
         if shared - self._taken <= must_leave:
             return False
-        if for_locks and self._taken_for_locks >= max(1, most_for_locks):
-            return False
+        if locks_of is not None:
+            taken = self._taken_for_locks
+            if taken.total() >= max(1, most_for_locks):
+                return False
+            if taken[locks_of] >= max(1, most_for_locks - 1):
+                return False
+            taken[locks_of] += 1
         self._taken += 1
-        self._taken_for_locks += for_locks
         return True
 
-    def _give_back(self, *, for_locks: bool) -> None:
+    def _give_back(self, locks_of: str | None) -> None:
         with self._lock:
             self._taken -= 1
-            self._taken_for_locks -= for_locks
+            if locks_of is not None:
+                self._taken_for_locks[locks_of] -= 1
             for waiter in self._waiting:
-                if self._grant(waiter.must_leave, waiter.is_for_locks):
+                if self._grant(waiter.must_leave, waiter.locks_of):
                     self._waiting.remove(waiter)
                     waiter.served.set()
                     return

@@ -1,6 +1,7 @@
 """The data directory: its manifest, its format version and its single owner."""
 
 import json
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import filelock
 
 from twincore.errors import SetupError
 from twincore.storage import files
+
+_log = logging.getLogger(__name__)
 
 FORMAT = 2
 MANIFEST = "twincore.json"
@@ -48,9 +51,20 @@ def read_manifest(directory: Path) -> Manifest | None:
         raise SetupError(f"{path} is damaged or unreadable.", code="data_damaged") from None
 
 
+def awaits_upgrade(directory: Path) -> bool:
+    if read_manifest(directory) is None:
+        return False
+    return bool(json.loads((directory / MANIFEST).read_bytes())["format"] < FORMAT)
+
+
 def mark_upgraded(directory: Path, manifest: Manifest) -> None:
     """Before the first migration, so that an earlier release refuses what it would misread."""
-    if json.loads((directory / MANIFEST).read_bytes())["format"] < FORMAT:
+    if awaits_upgrade(directory):
+        _log.warning(
+            "Upgrading %s to format %d. Earlier releases cannot open it, or its later backups.",
+            directory,
+            FORMAT,
+        )
         manifest.write(directory)
 
 

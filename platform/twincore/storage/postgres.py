@@ -1,10 +1,9 @@
 """One PostgreSQL database that many processes share. Advisory locks give them an order."""
 
-import hashlib
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from twincore.errors import SetupError, Unavailable
 from twincore.settings import Server
 from twincore.storage import connections, copying
 from twincore.storage import postgres_driver as driver
+from twincore.storage.claims import Claims
 from twincore.storage.connections import Busy as Busy
 from twincore.storage.connections import Connections
 from twincore.storage.database import Database, Rights
@@ -32,14 +32,10 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 0.5
 _LOCK_NOT_AVAILABLE = "55P03"
 
 
-def _lock_id(name: str) -> int:
-    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), signed=True)
-
-
 def _locking(names: Iterable[str], shared: Iterable[str], seconds: float | None) -> str:
     # Taken in one order, so two callers cannot deadlock.
-    locks = [f"pg_advisory_xact_lock_shared({_lock_id(name)})" for name in sorted(shared)]
-    locks += [f"pg_advisory_xact_lock({_lock_id(name)})" for name in sorted(set(names))]
+    locks = [f"pg_advisory_xact_lock_shared({driver.lock_id(name)})" for name in sorted(shared)]
+    locks += [f"pg_advisory_xact_lock({driver.lock_id(name)})" for name in sorted(set(names))]
     wait = 0 if seconds is None else max(1, round(seconds * 1000))
     return ";".join([f"SET LOCAL lock_timeout = {wait}", *(f"SELECT {one}" for one in locks)])
 
@@ -72,6 +68,7 @@ class Postgres(Database):
         self.url = driver.parse_url(name, url)
         self._connections = Connections(name, _share(name, Server.database_connections))
         self._locker = _Locker()
+        self.claims = Claims(self._session)
         super().__init__(name, driver.make_engine(self.url))
 
     def limit_connections(self, total: int) -> None:
@@ -131,7 +128,7 @@ class Postgres(Database):
 
     @contextmanager
     def locked(
-        self, names: Iterable[str], *, shared: Iterable[str] = (), seconds: float | None = None
+        self, names: Iterable[str], *, shared: Sequence[str] = (), seconds: float | None = None
     ) -> Iterator[None]:
         """Hold these locks until the block ends, or the process does.
 
@@ -152,7 +149,8 @@ class Postgres(Database):
                     if not connection.invalidated:
                         connection.exec_driver_sql("ROLLBACK TO locks; RELEASE locks").close()
             return
-        with self._connections.for_locks(seconds), super().read() as connection:
+        # The work of each core is known by the lock that it shares.
+        with self._connections.for_locks(seconds, "".join(shared)), super().read() as connection:
             connection.exec_driver_sql(_BEGIN + locking).close()
             self._locker.connection = connection
             try:
@@ -161,6 +159,11 @@ class Postgres(Database):
                 self._locker.connection = None
             if not connection.invalidated:
                 connection.commit()
+
+    @contextmanager
+    def _session(self) -> Iterator[sa.Connection]:
+        with self._connections.for_locks(None, "claims"), super().read() as connection:
+            yield connection
 
     def require_writable(self, rights: Rights) -> None:
         needed = [(right, table.name) for right, tables in rights.items() for table in tables]

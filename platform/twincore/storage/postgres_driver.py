@@ -1,5 +1,6 @@
 """Reaching PostgreSQL: its URLs, the settings of a session, and why a connection failed."""
 
+import hashlib
 import re
 import select
 import time
@@ -131,6 +132,10 @@ def _require_alive(connection: Any, record: sa.pool.ConnectionPoolEntry, _: obje
             connection.execute("", prepare=False)
     except psycopg.Error:
         raise sa.exc.DisconnectionError from None
+
+
+def lock_id(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), signed=True)
 
 
 def begin_with(connection: sa.Connection, statements: str) -> None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from uuid import uuid4
 
 import pytest
@@ -77,6 +77,45 @@ def test_threads_that_nest_locks_reads_and_writes_share_a_few_connections(cluste
 
     with ThreadPoolExecutor(40) as pool:
         assert max(pool.map(work, range(40))) <= 8
+
+
+def test_any_number_of_claims_leave_room_for_locks(connect):
+    database, other = connect(), connect()
+    with ExitStack() as stack:
+        assert all(stack.enter_context(database.claims.hold(f"job {n}")) for n in range(20))
+        for process in (database, other):
+            with process.claims.hold("job 0") as is_ours:
+                assert not is_ours
+        assert not is_held(database, "purge")
+    with other.claims.hold("job 0") as is_ours:
+        assert is_ours
+
+
+def test_a_claim_is_made_again_after_its_connection_was_lost(cluster, role, connect):
+    database = connect()
+    with database.claims.hold("long"):
+        cluster.postgres.sql(
+            f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE usename = '{role}'"
+        )
+        with refused("storage_failed"), database.claims.hold("next"):
+            pass
+        with database.claims.hold("next") as is_ours:
+            assert is_ours
+
+
+def test_one_cores_work_leaves_a_connection_for_the_others(connect):
+    database = connect()
+
+    def takes(stack, core):
+        with suppress(connections.Busy):
+            stack.enter_context(database._connections.for_locks(0.01, core))
+            return True
+        return False
+
+    with ExitStack() as stack:
+        assert sum(takes(stack, "core system") for _ in range(8)) == 4
+        with database.locked(["owner"], shared=["core user"], seconds=5):
+            assert not takes(stack, "core user")
 
 
 def test_an_inner_lock_ends_or_fails_alone(connect):
@@ -220,8 +259,8 @@ def test_with_no_connection_a_client_is_told_to_return_and_others_wait(
         # The server fills up just after a client's write has committed.
         record, filling = site.service.record, ExitStack()
 
-        def record_and_fill(work):
-            done = record(work)
+        def record_and_fill(*given):
+            done = record(*given)
             filling.enter_context(server_full())
             threading.Timer(0.3, filling.close).start()
             return done

@@ -180,7 +180,7 @@ class Twincore(OfficerCalls, ReviewerCalls):
         return self._transport.call(routes.MERGE, {"source": source, "target": target})
 
     def wake(self, user_id: str | None = None, *, purpose: str | None = None) -> Woken:
-        """Have a cold user's memory ready before their first recall, as when they open a chat."""
+        """Wake a cold user before their next recall, as when they open a chat."""
         return self._transport.call(routes.WAKE, {"user_id": user_id, "purpose": purpose})
 
     def add_fact(self, relation: str, value: str, **options: Unpack[NewFactOptions]) -> Fact:

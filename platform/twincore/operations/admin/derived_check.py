@@ -22,6 +22,11 @@ def check(service: Service, *, repair: bool) -> Iterator[Fault]:
 
 def _check_indexes(service: Service, repair: bool) -> Iterator[Fault]:
     store = service.store
+    for id in store.ledger.query(segments.left_behind):
+        if repair:
+            store.ledger.change(segments.drop_owner, id)
+        problem = f"that of {id}, who was erased or merged, is still stored"
+        yield Fault(store="metadata index", problem=problem, repaired=repair)
     tenants = {tenant.id: tenant for tenant in store.keys.tenants()}
     for id in store.ledger.query(segments.owners):
         owner = tenants.get(id) or store.keys.subject(id)

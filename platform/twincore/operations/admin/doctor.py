@@ -20,7 +20,7 @@ from twincore.operations.jobs import clock_watch, publishing, queue
 from twincore.settings import Settings
 from twincore.storage import writable
 from twincore.storage.cores.contract import CoreError
-from twincore.storage.directory import CORES
+from twincore.storage.directory import CORES, awaits_upgrade
 from twincore.storage.postgres import Postgres
 from twincore.storage.server_store import RESTORING, ServerStore, open_to_read
 from twincore.storage.store import Store
@@ -29,6 +29,10 @@ from twincore_audit import AuditError, Witness
 
 _LEAST_FREE_BYTES = 2**30
 _TRY_NOW = "`twincore audit checkpoint --publish` tries again now"
+_UPGRADE = (
+    "an earlier release's, so some checks are left out. The next start upgrades it for good: "
+    "first back it up with that release"
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,11 @@ def examine(settings: Settings) -> Iterator[Finding]:
         return
     with closing(store):
         yield Finding("databases", True, f"deployment {store.manifest.deployment}")
-        for name, check in [*_checks(store).items(), *_witness_checks(settings)]:
+        checks = _checks(store)
+        if not settings.server and awaits_upgrade(settings.data):
+            yield Finding("format", True, _UPGRADE)
+            checks = {name: checks[name] for name in ("master key", "ledger", "disk")}
+        for name, check in [*checks.items(), *_witness_checks(settings)]:
             try:
                 yield Finding(name, True, check(store))
             except (TwincoreError, AuditError, CoreError) as error:
@@ -143,7 +151,7 @@ def _checkpoints(store: Store) -> str:
     )
     if last is None:
         return f"none published yet{place}"
-    return f"last published {(time.time() - last.time) / 60:,.0f} minutes ago{place}"
+    return f"last published {_ago(last.time)}{place}"
 
 
 def _witnesses(store: Store) -> str:
@@ -163,8 +171,12 @@ def _witness(witness: Witness, store: Store) -> str:
         raise SetupError(f"{standing.setback.cause}. {_TRY_NOW}")
     if not standing.size:
         return "not asked yet; nothing was sent now"
-    minutes = (time.time() - standing.time) / 60
-    return f"cosigned {standing.size:,} entries {minutes:,.0f} minutes ago"
+    return f"cosigned {standing.size:,} entries {_ago(standing.time)}"
+
+
+def _ago(then: float) -> str:
+    minutes = round((time.time() - then) / 60)
+    return f"{minutes:,} minute{'' if minutes == 1 else 's'} ago"
 
 
 def _requests(store: Store) -> str:

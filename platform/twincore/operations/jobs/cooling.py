@@ -10,7 +10,9 @@ from contextlib import suppress
 from functools import partial
 
 from twincore.engine import cold
+from twincore.engine.embedding import EmbedderDown
 from twincore.engine.service import Service
+from twincore.operations.jobs import damage
 from twincore.operations.memory import waking
 from twincore.schemas.actions import Action, Does
 from twincore.schemas.kinds import DAY, Body
@@ -31,6 +33,7 @@ from twincore_routing import Table
 _HEARD = (*Action.that(Does.STORES), Action.RECALL, Action.CONTEXT, Action.WAKE, Action.REVEAL)
 _ROUND = 200
 _CATCH_UP_SECONDS = 1
+_SECONDS_AFTER_DAMAGE = 3600
 
 
 class _Survey(Stored):
@@ -74,13 +77,18 @@ def _look_at(service: Service, table: Table, subject: str, soonest: float) -> bo
     """False if the user stays due."""
     store, now = service.store, service.clock().timestamp()
     owner, rows, due = store.keys.subject(subject), list[Row](), None
-    with suppress(Stale), store.ledger.snapshot() as connection:
-        heard = _last_heard(store, connection, subject)
-        if owner and heard:
-            due = (since := heard.time.timestamp()) + soonest * DAY
-            if due <= now:
-                rows, days = _may_go_cold(store, connection, table, owner)
-                due = since + days * DAY if rows else None
+    heard = store.ledger.query(partial(_last_heard, store), subject)
+
+    def weigh(owner: Owner, since: float) -> None:
+        nonlocal rows, due
+        with suppress(Stale), store.ledger.snapshot() as connection:
+            rows, days = _may_go_cold(store, connection, table, owner)
+            due = since + days * DAY if rows else None
+
+    if owner and heard:
+        due = (since := heard.time.timestamp()) + soonest * DAY
+        if due <= now and damage.stops(service, weigh, owner, since):
+            due = now + _SECONDS_AFTER_DAMAGE
     if owner and rows and due is not None and due <= now:
         if not _seal(service, owner, rows):
             return False
@@ -109,11 +117,16 @@ def _look_again(
     store: Store, connection: Connection, subject: str, heard: Header | None, due: float | None
 ) -> None:
     """One who has been heard from meanwhile stays due, and the next look gives them their time."""
-    tier = statuses.read(connection, subject).tier
-    if tier.state is None:
-        tiers.drop_owner(connection, subject)  # sealed for a move that was not made
+    tier = _drop_unmoved(connection, subject)
     if _last_heard(store, connection, subject) == heard:
         tiers.put(connection, subject, tier._replace(due=due))
+
+
+def _drop_unmoved(connection: Connection, subject: str) -> Tier:
+    """A warm user's sealed vectors are of a move that was not made, perhaps under another table."""
+    if (tier := statuses.read(connection, subject).tier).state is None:
+        tiers.drop_owner(connection, subject)
+    return tier
 
 
 def _seal(service: Service, owner: Owner, rows: Sequence[Row]) -> bool:
@@ -122,7 +135,9 @@ def _seal(service: Service, owner: Owner, rows: Sequence[Row]) -> bool:
     may_lack = indexer.behind or indexer.applied < max(row.entry for row in rows)
     if may_lack and not indexer.try_catch_up(_CATCH_UP_SECONDS):
         return False
-    points, embedder = cold.by_memory(indexer.core.points(owner.id)), indexer.embedder_digest
+    embedder = indexer.embedder_digest()  # first, as a reindex may come before the next line
+    points = cold.by_memory(indexer.core.points(owner.id))
+    service.store.ledger.change(_drop_unmoved, owner.id)
     for some in chunks(rows, _ROUND):
         sealed = [cold.seal(owner, r, embedder, points.get((r.id, r.version), ())) for r in some]
         with service.store.ledger.write() as connection:
@@ -160,7 +175,9 @@ def _finish_moves(service: Service) -> None:
     ledger = service.store.ledger
     for subject in ledger.query(tiers.in_state, "waking"):
         if owner := service.store.keys.subject(subject):
-            waking.finish(service, service.scheduler(owner.tenant), subject)
+            with suppress(EmbedderDown):  # only those whose vectors were not kept need it
+                caller = service.scheduler(owner.tenant)
+                damage.stops(service, waking.finish, service, caller, subject)
     for some in chunks(ledger.query(tiers.in_state, "cooling"), _ROUND):
         began, indexer = ledger.query(statuses.of, some), service.index.indexers["user"]
         indexer.vacuum([subject for subject in some if indexer.level_owner(subject)])
@@ -186,3 +203,8 @@ def close_idle(service: Service) -> None:
         if now - view.used_at >= 60 * minutes:
             service.views.forget(owner)
             service.vaults.forget(owner)
+    # A user who only writes has no index open to tell their rules by.
+    periods = {rule.outcome.tiers.minutes_hot for rule in table.rules} - {math.inf}
+    if periods:
+        for subject in service.vaults.idle(now - 60 * max(periods)) - service.views.hot().keys():
+            service.vaults.forget(subject)

@@ -10,11 +10,11 @@ from typing import Literal
 
 from twincore.engine import metadata
 from twincore.engine.service import Service
+from twincore.operations.jobs import damage
 from twincore.operations.subjects import erasure, value_erasure
 from twincore.schemas.actions import Action
 from twincore.schemas.kinds import DAY
 from twincore.storage.commit import Commit
-from twincore.storage.store import Store
 from twincore.storage.tables import catalogue, purges, segments
 from twincore.storage.tables.properties import Property
 from twincore.storage.tables.purges import VACUUM_OWED
@@ -49,7 +49,7 @@ def _remove(service: Service, core: str, owed: list[purges.Row], size: int | Non
 
     # 1. The key store and the ledger. SQLite zeroes a deleted row, so emptying the log leaves only
     # stray copies, for the scheduled vacuum. The log may also hold what a crashed purge dropped.
-    _purge_segments(store, owed)
+    _purge_segments(service, owed)
     if core == "user":
         dropped = service.vaults.sweep(owners)
         store.keys.database.empty_log(wait_milliseconds=2000 if dropped else 100)
@@ -81,15 +81,15 @@ def _remove(service: Service, core: str, owed: list[purges.Row], size: int | Non
     service.record(conclude)
 
 
-def _purge_segments(store: Store, owed: list[purges.Row]) -> None:
+def _purge_segments(service: Service, owed: list[purges.Row]) -> None:
+    store = service.store
     merged = store.ledger.query(purges.merged_subjects)
     for row in owed:
         if not store.ledger.query(segments.head, row.owner):
             continue
-        if row.owner in merged:
+        owner = None if row.owner in merged else store.keys.owner(row.tenant, row.owner)
+        if owner is None or damage.stops(service, metadata.keep, store, owner):
             store.ledger.change(segments.drop_owner, row.owner)
-        elif owner := store.keys.owner(row.tenant, row.owner):
-            metadata.keep(store, owner)
 
 
 def vacuum_ledger(service: Service) -> None:

@@ -95,9 +95,10 @@ def run_job(service: Service, name: str) -> None:
     assert isinstance(ledger, Postgres)
 
     def alone(service: Service) -> None:
-        with suppress(Busy), ledger.locked([f"job {name}"], seconds=0):
-            service.refresh()
-            JOBS[name].run(service)
+        with ledger.claims.hold(f"job {name}") as is_ours, suppress(Busy):
+            if is_ours:
+                service.refresh()
+                JOBS[name].run(service)
 
     if name in JOBS:  # a newer beat may know more jobs
         schedule.run(service, name, schedule.Job(alone, JOBS[name].seconds))

@@ -2,9 +2,9 @@
 
 from twincore.engine import metadata
 from twincore.engine.service import Service
+from twincore.operations.jobs import damage
 from twincore.storage.directory import CORES
 from twincore.storage.owner import Owner
-from twincore.storage.store import Store
 from twincore.storage.tables import catalogue, segments
 from twincore.storage.tables.properties import Property
 
@@ -23,25 +23,25 @@ def keep(service: Service) -> None:
             for whose in {(row.tenant, row.owner) for row in rows}:
                 if service.admission.stopping:
                     return
-                if store.ledger.query(segments.is_behind, whose[1], BEHIND):
-                    _keep(store, store.keys.owner(*whose))
+                is_behind = store.ledger.query(segments.is_behind, whose[1], BEHIND)
+                if is_behind and (owner := store.keys.owner(*whose)):
+                    damage.stops(service, metadata.keep, store, owner)
             store.set(looked, after := rows[-1].entry)
             if len(rows) < _ROWS_A_STEP:
                 break
 
 
-def _keep(store: Store, owner: Owner | None) -> None:
-    if owner:
-        metadata.keep(store, owner)
-
-
 def open_system_memory(service: Service) -> None:
     """At a start, so that no recall waits for a large tenant's index."""
+    for tenant in service.store.keys.tenants():
+        damage.stops(service, _open, service, tenant)
+
+
+def _open(service: Service, tenant: Owner) -> None:
     store = service.store
-    for tenant in store.keys.tenants():
-        if store.ledger.query(segments.is_behind, tenant.id, BEHIND):
-            metadata.keep(store, tenant)
-        if store.ledger.query(segments.head, tenant.id) and service.views.has_room:
-            service.views.level(tenant).index.corpus.layout()
-            # A core loads a scope, and Milvus Lite builds its index of terms, at the first search.
-            service.index.indexers["system"].core.match(tenant.id, [{0: 1.0}], 1)
+    if store.ledger.query(segments.is_behind, tenant.id, BEHIND):
+        metadata.keep(store, tenant)
+    if store.ledger.query(segments.head, tenant.id) and service.views.has_room:
+        service.views.level(tenant).index.corpus.layout()
+        # A core loads a scope, and Milvus Lite builds its index of terms, at the first search.
+        service.index.indexers["system"].core.match(tenant.id, [{0: 1.0}], 1)

@@ -1,6 +1,8 @@
 """Waking a cold user: their sealed vectors go back into the core."""
 
 import logging
+from dataclasses import replace
+from functools import partial
 
 from twincore.engine.service import Service
 from twincore.errors import Unavailable
@@ -30,10 +32,23 @@ def wake_ahead(service: Service, caller: Caller, asked: Wake) -> Woken:
     reading = read.begin_user_read(service, caller, UserRead(**vars(asked)))
     if (visibility := reading.user_visibility) is None:
         return Woken(ready=True)
+    has_cold_tier = any(rule.outcome.tiers.cold_after_days for rule in service.rules.table.rules)
+    if has_cold_tier and reading.status.tier.state is None:
+        service.record(partial(_keep_warm, caller, visibility.owner))
+        # They may have gone cold just before that.
+        reading = replace(
+            reading, status=service.store.ledger.query(statuses.read, visibility.owner.id)
+        )
     tier = within(reading, visibility.owner, service.settings.recall_deadline_seconds)
     if tier.state is None:
         service.views.level(visibility.owner)
     return Woken(ready=tier.state is None)
+
+
+def _keep_warm(caller: Caller, owner: Owner, commit: Commit) -> None:
+    """The entry starts their idle time again."""
+    commit.status(owner)
+    commit.log_header(caller, Action.WAKE, owner.id, None, core="user")
 
 
 def within(reading: read.Reading, owner: Owner, seconds: float) -> Tier:
@@ -43,7 +58,11 @@ def within(reading: read.Reading, owner: Owner, seconds: float) -> Tier:
         return tier
     service.store.ledger.change(_begin, owner.id)
     try:
-        return service.wakers.submit(finish, service, reading.caller, owner.id).result(seconds)
+        waking = service.wakings.get(key := (owner.id, tier.entry))
+        if waking is None or waking.done():
+            waking = service.wakers.submit(finish, service, reading.caller, owner.id)
+            service.wakings[key] = waking
+        return waking.result(seconds)
     except (CoreError, Unavailable, TimeoutError) as error:
         _log.warning("A user is not yet awake: %s", type(error).__name__)
         return tier

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from twincore.storage.database import Connection
 from twincore.storage.tables.catalogue import NO_CORE
-from twincore.storage.tables.schema import memories, segments
+from twincore.storage.tables.schema import memories, purges, segments, standings
 
 HEAD = "head"
 _c = segments.c
@@ -51,3 +51,11 @@ def replace(
 
 def drop_owner(connection: Connection, owner: str) -> None:
     connection.execute(segments.delete().where(_c.owner == owner))
+
+
+def left_behind(connection: Connection) -> list[str]:
+    """The erased or merged subjects who still have rows, though no purge is owed for them."""
+    gone = standings.c.erased_entry.is_not(None) | standings.c.merged_into.is_not(None)
+    owed = sa.exists().where(purges.c.owner == standings.c.subject)
+    has_rows = standings.c.subject.in_(sa.select(segments.c.owner))
+    return list(connection.scalars(sa.select(standings.c.subject).where(has_rows, gone, ~owed)))
