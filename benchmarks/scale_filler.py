@@ -98,7 +98,7 @@ def _models_remembered(saved: Path) -> Iterator[None]:
         return np.array([vectors[text] for text in texts])
 
     def find_once(finder: Finder, *given: Any, **named: Any) -> Any:
-        asked = (*given, *named.items())
+        asked = repr((given, named))
         if asked not in findings:
             findings[asked] = find(finder, *given, **named)
         return findings[asked]

@@ -348,6 +348,7 @@ def test_a_table_that_arrives_during_a_move_decides_what_stays_warm(site, monkey
     assert (tier(site), in_core(site)) == ("cold", {kept.id})
 
 
+@pytest.mark.embedded_only("it restores a data directory")
 def test_a_restore_keeps_users_cold_and_repeats_what_came_later(site, mia, tmp_path, embedded):
     site.memory.remember("I row.", user_id="omar")
     idle(site, 30)

@@ -19,7 +19,7 @@ from twincore_audit import Tampered
 _FORMAT = 1
 # A point's dimension and its number of terms. Its vector follows at half precision, as Qdrant
 # stores it, and then its terms and their weights.
-_SIZES = struct.Struct("<II")
+_SIZES = struct.Struct("<2I")
 
 
 def embedder_digest(identity: Identity, filling: str) -> str:
