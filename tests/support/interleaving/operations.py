@@ -171,7 +171,8 @@ def merge(actor):
 
 def retried_merge(actor):
     """It is the same request, so whichever of the two took effect, the text is there once."""
-    actor.history.of("update")[-1].texts.clear()
+    for call in actor.history.of("update"):
+        call.texts.pop(f"{actor.name}.visit", None)
     merge(actor)
 
 
